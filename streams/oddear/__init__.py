@@ -1,0 +1,1 @@
+"""oddear tells you which audio is wrong, when and why."""

@@ -1,0 +1,113 @@
+"""Fills settings from flags, `ODDEAR_*` variables and a TOML file, in that order."""
+
+import functools
+import os
+import tomllib
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import click
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from oddear.errors import OddearError
+from oddear.settings import Settings
+
+Command = Callable[..., None]
+
+_PREFIX = "ODDEAR_"
+_SETTINGS_MODULES = ["detect", "embed", "kafka", "pipeline", "review"]
+
+
+def with_settings(**models: type[Settings]) -> Callable[[Command], Command]:
+    """Gives a command a flag per field, and passes it each filled model by its keyword."""
+    fields = {name: f for model in models.values() for name, f in model.model_fields.items()}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(*, config: Path | None, **arguments: Any) -> None:
+            flags = {name: arguments.pop(name) for name in fields}
+            values = _from_file(config) | _from_environment()
+            values |= {name: value for name, value in flags.items() if value is not None}
+            command(**arguments, **{key: _fill(model, values) for key, model in models.items()})
+
+        decorated: Command = click.option(
+            "--config",
+            envvar=f"{_PREFIX}CONFIG",
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            help="A TOML file of settings.",
+        )(run)
+        for name, field in reversed(fields.items()):
+            decorated = _option(name, field)(decorated)
+        return decorated
+
+    return decorate
+
+
+def all_settings() -> dict[str, FieldInfo]:
+    """Every command's settings, since one file or environment may serve them all."""
+    modules = (import_module(f"oddear.{package}.settings") for package in _SETTINGS_MODULES)
+    return {
+        name: field
+        for module in modules
+        for model in vars(module).values()
+        if isinstance(model, type) and issubclass(model, Settings)
+        for name, field in model.model_fields.items()
+    }
+
+
+def _option(name: str, field: FieldInfo) -> Callable[[Command], Command]:
+    flag, text = name.replace("_", "-"), " ".join((field.description or "").split())
+    if field.annotation is bool:
+        return click.option(f"--{flag}/--no-{flag}", default=None, help=text)
+    if (default := field.get_default(call_default_factory=True)) is not None:
+        text += f"  [default: {default}]"
+    kinds = get_args(field.annotation) or (field.annotation,)
+    if get_origin(field.annotation) is Literal:
+        metavar = f"[{'|'.join(kinds)}]"
+    else:
+        metavar = "N" if {int, float} & set(kinds) else "PATH" if Path in kinds else "TEXT"
+    return click.option(f"--{flag}", metavar=metavar, help=text)
+
+
+def _from_file(path: Path | None) -> dict[str, Any]:
+    if path is None:
+        return {}
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise OddearError(f"{path} is not valid TOML in UTF-8: {error}") from error
+    values = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    _refuse_unknown(values, str, f"in {path}")
+    return values
+
+
+def _from_environment() -> dict[str, str]:
+    values = {
+        name.removeprefix(_PREFIX).lower(): value
+        for name, value in os.environ.items()
+        if name.startswith(_PREFIX) and name != f"{_PREFIX}CONFIG" and value
+    }
+    _refuse_unknown(values, lambda name: _PREFIX + name.upper(), "in the environment")
+    return values
+
+
+def _refuse_unknown(names: Iterable[str], spell: Callable[[str], str], where: str) -> None:
+    for name in names:
+        if name not in (known := all_settings()):
+            nearest = get_close_matches(name, known, n=1, cutoff=0)[0]
+            raise OddearError(
+                f"unknown setting {spell(name)} {where}; did you mean {spell(nearest)}?"
+            )
+
+
+def _fill(model: type[Settings], values: dict[str, Any]) -> Settings:
+    try:
+        return model(**{name: values[name] for name in model.model_fields if name in values})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        flag = "".join(f"--{str(name).replace('_', '-')}: " for name in problem["loc"][:1])
+        raise click.UsageError(flag + problem["msg"].removeprefix("Value error, ")) from None

@@ -1,0 +1,1 @@
+"""Bank, LOF, clusters and calibration: arrays in, scores out."""

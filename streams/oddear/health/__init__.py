@@ -1,0 +1,1 @@
+"""The fault head and the hard filters."""

@@ -1,0 +1,1 @@
+"""The Faust app, its commits and snapshots, and the clients."""

@@ -1,0 +1,1 @@
+"""Analyse and judge, which know nothing of Kafka."""

@@ -1,0 +1,19 @@
+"""Opens ONNX models the one way that oddear runs them."""
+
+from pathlib import Path
+
+import onnxruntime
+
+
+def open_session(model: Path | bytes, *, gpu: bool = False) -> onnxruntime.InferenceSession:
+    """One thread that never spins: callers use more cores by running batches side by side."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.log_severity_level = 4
+    providers = ["CUDAExecutionProvider"] if gpu and has_gpu() else []
+    return onnxruntime.InferenceSession(model, options, [*providers, "CPUExecutionProvider"])
+
+
+def has_gpu() -> bool:
+    return "CUDAExecutionProvider" in onnxruntime.get_available_providers()

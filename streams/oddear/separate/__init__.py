@@ -1,0 +1,1 @@
+"""Splitting audio into a target sound and the residual."""
