@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Ending = Literal["last", "part", "timeout", "replaced"]
+Ending = Literal["last", "part", "timeout", "replaced", "evicted"]
 Track = Literal["mix", "target", "residual"]
 
 SOURCE_DIGITS = 15
@@ -82,7 +82,8 @@ class Event(Published):
     start_seconds: float
     end_seconds: float
     ending: Ending
-    """`last` chunk, the end of a `part`, an idle `timeout`, or `replaced` by a clip of its id."""
+    """What ended it: the `last` chunk, the end of a `part`, an idle `timeout`, a clip of the
+    same id that `replaced` it, or a limit on open clips that `evicted` it."""
     anomalous: bool
     score: float | None
     """The highest window's. Higher is odder; null during warm-up."""

@@ -24,12 +24,12 @@ class AnalyseSettings(Settings):
     """A clip with no `last` chunk ends after this long without one."""
     max_open_clips: int = Field(20_000, ge=1)
     """Past this many open clips in a worker, the longest idle is ended."""
-    max_open_megabytes: int = Field(512, ge=1)
+    max_open_megabytes: int = Field(1024, ge=1)
     """Past this much audio held for open clips, the longest idle is ended."""
 
 
 class JudgeSettings(Settings):
-    quiet_seconds: float = Field(60, gt=0)
+    quiet_seconds: float = Field(30, gt=0)
     """An alert resolves after this long without its cause."""
     absent_seconds: float = Field(86_400, gt=0)
     """A device that sends only now and then is offline after this long."""
