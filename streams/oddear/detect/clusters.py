@@ -1,6 +1,8 @@
 """The refit: UMAP and HDBSCAN over the bank's neighbour graph."""
 
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -8,12 +10,13 @@ from oddear.arrays import Floats, Ints, State
 
 DIMENSIONS = 40
 FEWEST_ROWS = 50
+"""A smaller bank is one cluster."""
 
 
 def refit(job: State) -> State:
     """Each row's cluster (`labels`, -1 for none) and place on a map (`map`, `[rows, 2]`)."""
     rows = len(job["neighbours"])
-    if rows < FEWEST_ROWS:
+    if rows < FEWEST_ROWS or (job["neighbours"] < 0).all():
         return {"labels": np.zeros(rows, np.int16), "map": np.zeros((rows, 2), np.float32)}
     import hdbscan
 
@@ -25,18 +28,18 @@ def refit(job: State) -> State:
 
 
 def _layout(neighbours: Ints, distances: Floats) -> Floats:
-    import umap
-
     rows = len(neighbours)
+    # UMAP counts a row as its own first neighbour.
     graph = (
         np.column_stack([np.arange(rows), neighbours]).astype(np.int32),
         np.column_stack([np.zeros(rows), distances]).astype(np.float32),
     )
     with warnings.catch_warnings():
+        # It warns that a seed means one thread, and that a given graph rules out `transform`.
         warnings.simplefilter("ignore")
-        reducer = umap.UMAP(
-            graph[0].shape[1],
-            DIMENSIONS,
+        reducer = _import_umap().UMAP(
+            n_neighbors=graph[0].shape[1],
+            n_components=DIMENSIONS,
             min_dist=0,
             n_epochs=100,
             init="random",
@@ -44,3 +47,33 @@ def _layout(neighbours: Ints, distances: Floats) -> Floats:
             precomputed_knn=graph,
         )
         return np.nan_to_num(reducer.fit_transform(np.zeros((rows, 1))))
+
+
+def _import_umap() -> Any:
+    """Imports umap so that it compiles only the kernels that run, and keeps them on disk.
+
+    As it comes it compiles dozens at import, and the ones that we need again in every process.
+    """
+    from unittest.mock import patch
+
+    import numba
+
+    njit = numba.njit
+
+    def on_demand(subject: Any = None, **options: Any) -> Any:
+        def decorate(function: Callable[..., Any]) -> Any:
+            ours = dict(options)
+            if function.__module__.startswith("umap") and not function.__closure__:
+                ours["cache"] = True
+            if function.__module__ == "umap.umap_":
+                # The graph takes milliseconds to build, and threads take seconds to compile.
+                ours["parallel"] = False
+            # The name keys numba's cache: leave alone what other programs keep there.
+            function.__qualname__ += "_on_demand"
+            return njit(**ours)(function)
+
+        return decorate(subject) if hasattr(subject, "__code__") else decorate
+
+    with patch.object(numba, "njit", on_demand):
+        import umap
+    return umap
