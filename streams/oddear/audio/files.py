@@ -1,0 +1,67 @@
+"""Finds the audio files among those that a user names."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from oddear.errors import OddearError
+
+SUFFIXES = frozenset(
+    [
+        ".3gp",
+        ".aac",
+        ".aif",
+        ".aifc",
+        ".aiff",
+        ".amr",
+        ".au",
+        ".bwf",
+        ".caf",
+        ".flac",
+        ".m4a",
+        ".m4b",
+        ".mka",
+        ".mp2",
+        ".mp3",
+        ".mp4",
+        ".oga",
+        ".ogg",
+        ".opus",
+        ".rf64",
+        ".w64",
+        ".wav",
+        ".wave",
+        ".weba",
+        ".webm",
+        ".wma",
+        ".wv",
+    ]
+)
+
+
+def find_audio(paths: Iterable[Path]) -> list[Path]:
+    """Named files as they are, and each folder's audio at any depth in name order; none twice."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        if not path.exists():
+            raise OddearError(f"{path}: no such file or folder")
+        for file in _walk(path, set()) if path.is_dir() else [path]:
+            found.setdefault(file.absolute(), file)
+    return list(found.values())
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    # Links to folders are followed, so a loop of them must end.
+    if (real := folder.resolve()) in seen:
+        return
+    seen.add(real)
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    for entry in entries:
+        path = folder / entry.name
+        if entry.name.startswith(".") or entry.name == "lost+found":
+            continue
+        if entry.is_dir():
+            yield from _walk(path, seen)
+        elif path.suffix.lower() in SUFFIXES:
+            yield path
