@@ -1,0 +1,68 @@
+"""Verdicts on a whole collection at once, some of which may be anomalous."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from oddear.arrays import Ints, Views
+from oddear.detect.calibration import Calibration
+from oddear.detect.ranking import rank
+from oddear.detect.settings import DetectSettings
+from oddear.detect.verdict import Verdict, as_columns, explain, take
+
+FEWEST_CLIPS = 5
+FEWEST_WINDOWS = 12
+_MOST_CALIBRATING = 2000
+
+
+def conclude_all(
+    views: Views,
+    sources: Ints,
+    settings: DetectSettings,
+    baseline: tuple[Views, Ints] | None = None,
+    faulty: Collection[int] = (),
+) -> dict[int, Verdict]:
+    """Judges each source against the others, or against the known-good `baseline`."""
+    clips = _rows_by_source(sources)
+    known_sources = baseline[1] if baseline else sources
+    if not clips or not _enough(known_sources):
+        return dict.fromkeys(clips, Verdict())
+    scores, scorer = rank(views, sources, settings, baseline)
+    columns = as_columns(scores)
+    calibration = Calibration()
+    if baseline:
+        for source, rows in _sample(_rows_by_source(known_sources)).items():
+            own = scorer.score(take(baseline[0], rows), known_sources[rows])
+            calibration.add(source, own.combined)
+    else:
+        unfit = set(faulty)
+        sound = {source: rows for source, rows in clips.items() if source not in unfit}
+        for source, rows in _sample(sound if len(sound) >= FEWEST_CLIPS else clips).items():
+            calibration.add(source, scores.combined[rows])
+    calibration.refresh(now=True)
+    verdicts = {}
+    for source, rows in clips.items():
+        combined = scores.combined[rows]
+        probability = calibration.probability(combined)
+        nearest = scores.nearest[rows[combined.argmax()]]
+        odd = probability < settings.false_alarm_rate
+        verdict = explain(
+            scorer, take(views, rows), columns[rows], nearest, probability, odd=odd, mapped=True
+        )
+        verdicts[source] = replace(verdict, refit=1)
+    return verdicts
+
+
+def _enough(sources: Ints) -> bool:
+    return len(sources) >= FEWEST_WINDOWS and len(np.unique(sources)) >= FEWEST_CLIPS
+
+
+def _rows_by_source(sources: Ints) -> dict[int, Ints]:
+    order = np.argsort(sources, kind="stable")
+    names, starts = np.unique(sources[order], return_index=True)
+    return dict(zip(names.tolist(), np.split(order, starts)[1:], strict=True))
+
+
+def _sample(clips: dict[int, Ints]) -> dict[int, Ints]:
+    return dict(list(clips.items())[:: len(clips) // _MOST_CALIBRATING + 1])
