@@ -1,0 +1,78 @@
+"""Looks for the harmonics of 50 and 60 Hz mains in a second of audio.
+
+Each harmonic's band is brought down to a slow complex envelope. Hum is the part of it that
+holds its size and turns at a steady rate, so loud moments are turned down before averaging:
+that finds hum between barks and thunderclaps, where a plain spectrum shows only them.
+"""
+
+import numpy as np
+import scipy.fft
+
+from oddear.arrays import Floats
+
+RATE = 16_000
+_HARMONICS = np.arange(1, 11)
+_WIDTH = 40  # hertz around each harmonic, and so steps in its envelope
+_STEP_HZ = 0.05
+_OFFSETS_HZ = np.arange(-100, 101) * _STEP_HZ
+_DRIFTS_HZ = np.linspace(-0.5, 0.5, 41)
+
+_AROUND = np.fft.fftfreq(_WIDTH, 1 / _WIDTH).astype(np.intp)
+_BINS = np.outer([50, 60], _HARMONICS).reshape(-1, 1) + _AROUND
+_TAPER = np.minimum(1, (_WIDTH / 2 + 1 - np.abs(_AROUND)) / 8).astype(np.float32) * _WIDTH / RATE
+_TURNS = np.exp(-2j * np.pi * np.outer(np.arange(_WIDTH) / _WIDTH, _OFFSETS_HZ)).astype("c8")
+_COMBS = np.rint(np.outer(_HARMONICS, _DRIFTS_HZ) / _STEP_HZ).astype(np.intp) + 100
+_ROWS = np.arange(len(_BINS))
+_COMB_CELLS = _ROWS.reshape(2, -1, 1) * len(_OFFSETS_HZ) + _COMBS
+_COMB_WEIGHTS = (_HARMONICS**-0.5).astype(np.float32)
+_LAG = np.abs(np.subtract.outer(np.arange(_WIDTH), np.arange(_WIDTH)))
+_SMOOTH = np.maximum(0, 3 - _LAG).astype(np.float32)
+_SMOOTH /= _SMOOTH.sum(axis=0)
+_NEIGHBOURS = np.array([(low <= abs(_AROUND)) & (abs(_AROUND) < 3 * low) for low in (1, 3, 7)]).T
+_NEIGHBOURS = (_NEIGHBOURS / _NEIGHBOURS.sum(axis=0)).astype(np.float32)
+
+
+def measure_mains(samples: Floats) -> Floats:
+    """`[2 mains, 13 measures, 10 harmonics]` from at most a second at `RATE`, of unit variance."""
+    envelopes = scipy.fft.ifft(scipy.fft.rfft(samples, RATE)[_BINS] * _TAPER)
+    power = np.square(np.abs(envelopes)) + 1e-12
+    steps = max(2, len(samples) * _WIDTH // RATE)
+    local = power @ _SMOOTH
+    ordered = np.sort(local[:, :steps])
+    floor, middle = ordered[:, steps // 8], ordered[:, steps // 2]
+    weights = 1 / np.maximum(local, ordered[:, steps // 3, None])
+    weights[:, steps:] = 0
+    weights /= weights.sum(axis=1, keepdims=True)
+
+    lines = (envelopes * weights) @ _TURNS
+    strength = np.square(np.abs(lines))
+    total = (power * weights).sum(axis=1)
+    evidence = -np.log(1.01 - strength.take(_COMB_CELLS) / total.reshape(2, -1, 1))
+    drift = (_COMB_WEIGHTS @ evidence).argmax(axis=1)
+    at = _COMBS[:, drift].T.ravel()
+    line = strength[_ROWS, at] + 1e-12
+
+    # What is left once the line is taken away shows how far it stands above its surroundings.
+    rest = (envelopes * _TURNS.T[at] - lines[_ROWS, at, None]) * weights
+    beside = np.square(np.abs(scipy.fft.fft(rest))) @ _NEIGHBOURS + 1e-12
+    plain = np.square(np.abs((envelopes * _TURNS.T[at]).sum(axis=1) / steps)) + 1e-12
+    ratios = [
+        line,
+        total,
+        power.sum(axis=1) / steps / total,
+        np.maximum(1 - line / total, 0),
+        plain / line,
+        floor / middle,
+        *(line / beside.T),
+        np.maximum(1 - line / (strength.max(axis=1) + 1e-12), 0),
+    ]
+    places = [
+        np.abs(_OFFSETS_HZ[strength.argmax(axis=1)]),
+        np.repeat(np.abs(_DRIFTS_HZ[drift]), len(_HARMONICS)),
+        np.repeat([1.0, 2.0], len(_HARMONICS)),
+    ]
+    measures = np.log10(np.array(ratios + places) + _FLOORS)
+    return measures.reshape(-1, 2, len(_HARMONICS)).transpose(1, 0, 2)
+
+
+_FLOORS = np.array([1e-6, 1e-6, 0.01, 1e-3, 0.01, 1e-3, 0.1, 0.1, 0.1, 0.01, 0.1, 0.2, 0])[:, None]

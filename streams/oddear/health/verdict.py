@@ -1,0 +1,148 @@
+"""From a clip's readings to the faults that it has."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddear.arrays import Bools, Floats
+from oddear.health.faults import FAULTS, HEAD_FAULTS
+from oddear.health.readings import FLOOR_DB, SILENCE_DB, column
+
+_BRIEF = ("clipped", "dropout", "clicks")
+_PLAIN_LOGIT = 4.0
+_HEAVY_PEAK_SHARE = 0.08
+_WORDS = {
+    "clipped": "clipping",
+    "dropout": "dropouts",
+    "dc_offset": "a DC offset",
+    "hum": "mains hum",
+    "bandwidth_loss": "treble cut off",
+    "hiss": "hiss",
+    "clicks": "clicks",
+    "corrupt": "samples that are NaN or infinite",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault in one clip."""
+
+    fault: str
+    start_seconds: float
+    seconds: float
+    """How much of the audio had it."""
+    severe: bool
+    """Flagged whatever the device's history: wholly silent, heavily clipped or corrupt."""
+    text: str
+    plain: bool = True
+    """Beyond reasonable doubt. A finding that is not is listed, and flags nothing."""
+
+
+def find_faults(readings: Floats, spans: Floats) -> list[Finding]:
+    """The faults of one clip or part, in the order of `FAULTS`.
+
+    `readings` is `[seconds, READINGS]`; `spans` is `[seconds, 2]`, the start and end of the new
+    audio that each reading covers.
+    """
+    if not len(readings):
+        return []
+    corrupt = column(readings, "corrupt") > 0
+    sounding = column(readings, "level_db") > SILENCE_DB
+    found = [_head_fault(fault, readings, spans, sounding) for fault in HEAD_FAULTS]
+    found.append(_long_gap(readings, spans))
+    if not sounding.any() and not corrupt.any():
+        seconds = float(np.diff(spans).sum())
+        found.append(Finding("silence", float(spans[0, 0]), seconds, True, "silent throughout"))
+    found.append(_dead_channel(readings[sounding], spans[sounding]))
+    if corrupt.any():
+        found.append(_finding("corrupt", corrupt, spans, severe=True, plain=True))
+    by_fault = {f.fault: f for f in sorted(filter(None, found), key=lambda f: f.plain)}
+    return [by_fault[fault] for fault in FAULTS if fault in by_fault]
+
+
+def faults_by_second(readings: Floats) -> list[list[str]]:
+    """What each second shows on its own; `find_faults` weighs them together."""
+    corrupt = column(readings, "corrupt") > 0
+    silent = column(readings, "level_db") <= SILENCE_DB
+    shown = np.column_stack(
+        [
+            readings[:, : len(HEAD_FAULTS)] > 0.5,
+            silent & ~corrupt,
+            (column(readings, "dead_channels") > 0) & ~silent,
+            corrupt,
+        ]
+    )
+    return [[FAULTS[index] for index in np.flatnonzero(row)] for row in shown]
+
+
+def logits(readings: Floats, fault: str) -> Floats:
+    probability = np.clip(column(readings, fault).astype(float), 1e-6, 1 - 1e-6)
+    return np.log(probability / (1 - probability))
+
+
+def _head_fault(fault: str, readings: Floats, spans: Floats, sounding: Bools) -> Finding | None:
+    """Every further second is another chance to be wrong, so a longer clip needs more evidence."""
+    odds = logits(readings, fault)
+    heard = odds > 0
+    if not heard.any():
+        return None
+    ordered = np.sort(odds[sounding | heard])[::-1]
+    count = len(ordered)
+    doubt = float(np.log(count))
+    # Most of the clip is enough; so are a few clear seconds, or for a brief fault one very clear.
+    few = min(count // 2, 2)
+    evidence = max(ordered[count // 2], ordered[few] - doubt)
+    if fault in _BRIEF:
+        evidence = max(evidence, ordered[0] - 2 * doubt)
+    if evidence <= 0:
+        return None
+    plain = bool(evidence > _PLAIN_LOGIT)
+    heavy = (odds > _PLAIN_LOGIT) & (column(readings, "peak_share") > _HEAVY_PEAK_SHARE)
+    severe = bool(fault == "clipped" and 2 * heavy.sum() >= count)
+    return _finding(fault, heard, spans, severe=severe, plain=plain or severe)
+
+
+def _finding(fault: str, had: Bools, spans: Floats, *, severe: bool, plain: bool) -> Finding:
+    lengths = np.diff(spans)[:, 0]
+    seconds = float(lengths[had].sum())
+    words = "heavy clipping" if severe and fault == "clipped" else _WORDS[fault]
+    text = f"{words} in {seconds:.3g} of {lengths.sum():.3g} s"
+    return Finding(fault, float(spans[had][0, 0]), seconds, severe, text, plain)
+
+
+def _long_gap(readings: Floats, spans: Floats) -> Finding | None:
+    """Digital silence across the edge of a second, which the head sees only half of.
+
+    It is a dropout if the sound is cut off and comes back at full strength; a noise gate or an
+    edit lets it die away first.
+    """
+    level = column(readings, "level_db")
+    live = np.flatnonzero(level > FLOOR_DB)
+    before, after = live[:-1], live[1:]
+    starts = spans[before, 1] - column(readings, "closing_zeros_seconds")[before]
+    # The last reading of a clip looks back a whole second from its end.
+    lengths = spans[after, 1] - 1 + column(readings, "opening_zeros_seconds")[after] - starts
+    enough = np.maximum(level - 15, SILENCE_DB + 10)
+    cut = (column(readings, "closing_db") > enough)[before]
+    resumed = (column(readings, "opening_db") > enough)[after]
+    intact = not column(readings, "corrupt").any()
+    joined = np.cumsum(np.append(0, spans[1:, 0] - spans[:-1, 1]))  # missing chunks are not zeros
+    gaps = cut & resumed & (lengths >= 0.004) & (joined[after] - joined[before] < 1e-3) & intact
+    if not gaps.any():
+        return None
+    seconds = float(lengths[gaps].sum())
+    text = f"the sound cuts out for {seconds:.3g} s"
+    return Finding("dropout", float(starts[gaps][0]), seconds, False, text)
+
+
+def _dead_channel(readings: Floats, spans: Floats) -> Finding | None:
+    """One channel must stay dead while the others sound: two sides of a call take turns."""
+    if not len(readings):
+        return None
+    bits = column(readings, "dead_channels").astype(int)[:, None] >> np.arange(24) & 1
+    dead = np.flatnonzero(bits.mean(axis=0) >= 0.9)
+    if not len(dead):
+        return None
+    names = ", ".join(str(channel + 1) for channel in dead)
+    text = f"channel {names} is dead" if len(dead) == 1 else f"channels {names} are dead"
+    return Finding("dead_channel", float(spans[0, 0]), float(np.diff(spans).sum()), False, text)
