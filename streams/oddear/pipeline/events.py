@@ -1,5 +1,7 @@
 """What oddear publishes. The files in schemas/ are generated from these models."""
 
+import hashlib
+import json
 from datetime import datetime
 from typing import Literal
 
@@ -9,6 +11,11 @@ Ending = Literal["last", "part", "timeout", "replaced", "evicted"]
 Track = Literal["mix", "target", "residual"]
 
 SOURCE_DIGITS = 15
+
+
+def stable_id(*facts: str | float) -> str:
+    """An id that any replay of the same facts arrives at."""
+    return hashlib.blake2b(json.dumps(facts).encode(), digest_size=16).hexdigest()
 
 
 def source_of(event_id: str) -> int:

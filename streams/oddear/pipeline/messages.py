@@ -9,11 +9,25 @@ from oddear.packing import pack, unpack
 from oddear.pipeline.events import Ending, Track
 
 FORMAT_VERSION = 1
+PART_SECONDS = 30
 
 Models = dict[str, str]
 """All that decides what a vector means: each model's version, and the window settings."""
 
 Tracks = dict[Track, Views]
+
+
+def differences(stored: Models, ours: Models) -> list[str]:
+    """In words; empty when the vectors may be mixed. Health has no bearing on them."""
+    return [
+        f"{name} was {stored.get(name, 'not used')} and is now {ours.get(name, 'not used')}"
+        for name in sorted((stored.keys() | ours.keys()) - {"health"})
+        if stored.get(name) != ours.get(name)
+    ]
+
+
+def rows_of(tracks: Tracks, rows: slice) -> Tracks:
+    return {track: {n: v[rows] for n, v in views.items()} for track, views in tracks.items()}
 
 
 class Position(NamedTuple):
@@ -57,6 +71,11 @@ class Piece:
     tracks: Tracks
     """Empty where there are no windows."""
     tags: dict[Track, list[Tags]]
+
+    @property
+    def is_abandonment(self) -> bool:
+        """The worker gave up on the clip; no record of the device's caused this piece."""
+        return self.ending in ("timeout", "evicted")
 
 
 @dataclass

@@ -33,7 +33,7 @@ class JudgeSettings(Settings):
     """An alert resolves after this long without its cause."""
     absent_seconds: float = Field(86_400, gt=0)
     """A device that sends only now and then is offline after this long."""
-    residual_share: float = Field(0.1, ge=0, le=1)
+    residual_share: float = Field(0.1, gt=0, lt=1)
     """With separation, the share of the false-alarm rate that the residual may use."""
     max_devices: int = Field(100_000, ge=1)
     """Past this many devices in a group, the longest silent is forgotten."""

@@ -1,0 +1,50 @@
+"""What a judge keeps on each device."""
+
+from dataclasses import dataclass, field
+
+from oddear.arrays import State
+from oddear.health.standing import Standing
+from oddear.pipeline.parts import Clip, Parts
+
+_LIVE_SECONDS = 30
+# The first chunk leaves only once it is recorded, so sending takes less long than the audio.
+_LIVE_SENDING_SECONDS = 20
+_FLAGGED_IN_A_ROW = 3
+
+
+@dataclass
+class Device:
+    heard: float
+    """When it last sent audio, by the worker's clock."""
+    pause_seconds: float = 0
+    """The longest of its recent silences between records."""
+    live: bool = False
+    """It streams at the pace of real time, so it should not just stop."""
+    announced: list[str] = field(default_factory=list)
+    """The faults that it has raised an alert for."""
+    streaks: dict[str, int] = field(default_factory=dict)
+    """For each fault, how many events in a row it has flagged."""
+    parts: Parts = field(default_factory=Parts)
+    standing: Standing = field(default_factory=Standing)
+
+    def hear(self, now: float) -> None:
+        if now > self.heard:
+            self.pause_seconds = max(now - self.heard, 0.9 * self.pause_seconds)
+            self.heard = now
+
+    def watch(self, clip: Clip) -> None:
+        long = clip.audio_seconds >= _LIVE_SECONDS
+        self.live |= long and clip.sending_seconds >= _LIVE_SENDING_SECONDS
+
+    def recurring(self, flagged: list[str]) -> list[str]:
+        """Counts an event's faults, and gives those that keep flagging events."""
+        self.streaks = {fault: self.streaks.get(fault, 0) + 1 for fault in flagged}
+        return [fault for fault, streak in self.streaks.items() if streak >= _FLAGGED_IN_A_ROW]
+
+    def state(self) -> State:
+        return vars(self) | {"parts": self.parts.state(), "standing": self.standing.state()}
+
+    @classmethod
+    def restore(cls, state: State) -> "Device":
+        parts, standing = Parts.restore(state["parts"]), Standing.restore(state["standing"])
+        return cls(**state | {"parts": parts, "standing": standing})

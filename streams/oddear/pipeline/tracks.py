@@ -1,0 +1,55 @@
+"""A group's baselines: one, or with separation one for the target and one for the residual."""
+
+from oddear.arrays import State
+from oddear.detect.baseline import Baseline
+from oddear.detect.refits import Refits
+from oddear.detect.settings import DetectSettings
+from oddear.pipeline.events import Track
+from oddear.pipeline.messages import Models, differences
+from oddear.pipeline.settings import JudgeSettings
+
+
+def settings_for(track: Track, detect: DetectSettings, judge: JudgeSettings) -> DetectSettings:
+    """The tracks share one budget of false alarms, and one of false alerts."""
+    share = {"mix": 1, "target": 1 - judge.residual_share, "residual": judge.residual_share}[track]
+    budgets = ("false_alarm_rate", "false_alerts_per_day")
+    return detect.model_copy(update={name: getattr(detect, name) * share for name in budgets})
+
+
+class Baselines:
+    """They take the models of the first vectors offered, and never mix in another's."""
+
+    def __init__(self, detect: DetectSettings, judge: JudgeSettings, refits: Refits) -> None:
+        self._detect, self._judge, self._refits = detect, judge, refits
+        self.models: Models = {}
+        self.tracks: dict[Track, Baseline] = {}
+        self._frozen = False
+
+    def of(self, models: Models) -> dict[Track, Baseline]:
+        """Empty for vectors from other models."""
+        if not self.models:
+            self.models = models
+            tracks: list[Track] = ["target", "residual"] if "separate" in models else ["mix"]
+            self.tracks = {track: Baseline(self._settings(track), self._refits) for track in tracks}
+            self.freeze(self._frozen)
+        return self.tracks if models == self.models or not differences(self.models, models) else {}
+
+    def freeze(self, frozen: bool) -> None:
+        self._frozen = frozen
+        for baseline in self.tracks.values():
+            baseline.frozen = frozen
+
+    def reset(self) -> None:
+        self.models, self.tracks, self._frozen = {}, {}, False
+
+    def state(self) -> State:
+        tracks = {track: baseline.state() for track, baseline in self.tracks.items()}
+        return {"models": self.models, "frozen": self._frozen, "tracks": tracks}
+
+    def load(self, state: State) -> None:
+        self.models, self._frozen = state["models"], state["frozen"]
+        for track, baseline in state["tracks"].items():
+            self.tracks[track] = Baseline.restore(baseline, self._settings(track), self._refits)
+
+    def _settings(self, track: Track) -> DetectSettings:
+        return settings_for(track, self._detect, self._judge)
