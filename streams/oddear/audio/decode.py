@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import groupby
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
@@ -50,6 +50,8 @@ class Audio:
         self.rate: int = codec.sample_rate
         self.channels: int = codec.layout.nb_channels
         check_layout(self.rate, self.channels)
+        self.encoding = "s16le" if codec.format and codec.format.bits <= 16 else "f32le"
+        """The smaller PCM encoding that holds its samples exactly."""
         if codec.name == "flac":
             codec.options = {"err_detect": "crccheck+explode"}
 
@@ -143,15 +145,20 @@ def open_audio(source: Path | bytes) -> Iterator[Audio]:
             file = stack.enter_context(_open_nameless(source))
             bytes_say = extent(file)
             file.seek(0)
-            options = _OPTIONS | {"ignore_length": str(int(bytes_say == "unset"))}
-            container = av.open(file, "r", container_options=options, metadata_errors="replace")
-        except av.FFmpegError as error:
-            raise BadAudioError(
-                "it is not audio in a format that oddear reads, or its header is damaged or missing"
-            ) from error
         except OSError as error:
             raise BadAudioError(f"it cannot be read: {error.strerror}") from error
-        yield Audio(stack.enter_context(container), bytes_say)
+        yield Audio(stack.enter_context(open_container(file, bytes_say)), bytes_say)
+
+
+def open_container(file: Any, bytes_say: Extent | None) -> InputContainer:
+    """Opens anything with a `read` method, such that FFmpeg can open nothing else."""
+    options = _OPTIONS | {"ignore_length": str(int(bytes_say == "unset"))}
+    try:
+        return av.open(file, "r", container_options=options, metadata_errors="replace")
+    except (av.FFmpegError, OSError, ValueError) as error:
+        raise BadAudioError(
+            "it is not audio in a format that oddear reads, or its header is damaged or missing"
+        ) from error
 
 
 def _open_nameless(source: Path | bytes) -> BinaryIO:
@@ -160,4 +167,4 @@ def _open_nameless(source: Path | bytes) -> BinaryIO:
         return io.BytesIO(source)
     if source.exists() and not source.is_file():
         raise BadAudioError("it is not a regular file")
-    return open(os.open(source, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb")
+    return os.fdopen(os.open(source, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb")

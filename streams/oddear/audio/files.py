@@ -1,41 +1,16 @@
 """Finds the audio files among those that a user names."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from oddear.errors import OddearError
 
-SUFFIXES = frozenset(
-    [
-        ".3gp",
-        ".aac",
-        ".aif",
-        ".aifc",
-        ".aiff",
-        ".amr",
-        ".au",
-        ".bwf",
-        ".caf",
-        ".flac",
-        ".m4a",
-        ".m4b",
-        ".mka",
-        ".mp2",
-        ".mp3",
-        ".mp4",
-        ".oga",
-        ".ogg",
-        ".opus",
-        ".rf64",
-        ".w64",
-        ".wav",
-        ".wave",
-        ".weba",
-        ".webm",
-        ".wma",
-        ".wv",
-    ]
+_SUFFIX = re.compile(
+    r"\.(3gp|aac|aif[cf]?|amr|au|bwf|caf|flac|m4[ab]|mka|mp[234]|og[ag]|opus|rf64|w64|wave?"
+    r"|web[am]|wma|wv)",
+    re.IGNORECASE,
 )
 
 
@@ -63,5 +38,5 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
             continue
         if entry.is_dir():
             yield from _walk(path, seen)
-        elif path.suffix.lower() in SUFFIXES:
+        elif _SUFFIX.fullmatch(path.suffix):
             yield path

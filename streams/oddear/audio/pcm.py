@@ -25,22 +25,20 @@ def decode_pcm(data: bytes, encoding: str, channels: int) -> Floats:
     elif encoding == "s16le":
         samples = np.frombuffer(data, "<i2") * np.float32(2**-15)
     else:
-        words = np.zeros((len(data) // ENCODINGS[encoding], 4), np.uint8)
-        words[:, -ENCODINGS[encoding] :] = np.frombuffer(data, np.uint8).reshape(
-            -1, ENCODINGS[encoding]
-        )
+        width = ENCODINGS[encoding]
+        words = np.zeros((len(data) // width, 4), np.uint8)
+        words[:, -width:] = np.frombuffer(data, np.uint8).reshape(-1, width)
         samples = words.view("<i4").astype(np.float32) * np.float32(2**-31)
     return samples.reshape(-1, channels)
 
 
-def encode_pcm(samples: Floats) -> tuple[str, bytes]:
-    """The encoding and bytes from which `decode_pcm` gives back exactly these float32 samples."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        scaled = samples * np.float32(2**15)
-        whole = scaled.astype("<i2")
-    if np.array_equal(whole, scaled):
-        return "s16le", whole.tobytes()
-    return "f32le", samples.astype("<f4").tobytes()
+def encode_pcm(samples: Floats, encoding: str) -> bytes:
+    """`s16le` rounds and clips; `f32le` keeps float32 samples as they are."""
+    if encoding == "s16le":
+        return bytes(np.clip(np.rint(samples * 2**15), -(2**15), 2**15 - 1).astype("<i2").tobytes())
+    if encoding == "f32le":
+        return samples.astype("<f4").tobytes()
+    raise ValueError(f"samples are encoded as s16le or f32le, not {encoding}")
 
 
 def _g711_tables() -> dict[str, Floats]:

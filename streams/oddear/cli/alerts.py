@@ -1,0 +1,111 @@
+"""`oddear alerts`."""
+
+import re
+import secrets
+import time
+from datetime import UTC, datetime, timedelta
+
+import click
+
+from oddear.cli.options import with_settings
+from oddear.cli.service import show_notices, stop_on_signal
+from oddear.forward.receivers import Receiver
+from oddear.forward.relay import Relay
+from oddear.forward.settings import ForwardSettings
+from oddear.kafka.settings import KafkaSettings
+from oddear.pipeline.events import Alert
+
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+_DURATION_PART = re.compile(r"\s*([0-9]+(?:\.[0-9]+)?)\s*([smhdw])")
+_LONGEST_MUTE_DAYS = 3_650
+
+_group_option = click.option("--group", default="default", show_default=True, help="The group.")
+_device_option = click.option("--device", help="One device.  [default: the whole group]")
+
+
+@click.group()
+def command() -> None:
+    """Forward, test and mute alerts."""
+
+
+@command.command()
+@click.option(
+    "--name",
+    help="Under which its place is stored; two receivers of one kind need two names.  "
+    "[default: webhook or alertmanager]",
+)
+@click.option("--from-now", is_flag=True, help="On its first run, pass over earlier alerts.")
+@with_settings(forwarding=ForwardSettings, kafka=KafkaSettings)
+def forward(
+    name: str | None, from_now: bool, forwarding: ForwardSettings, kafka: KafkaSettings
+) -> None:
+    """Post every alert to a webhook or to Alertmanager, trying until it is taken."""
+    show_notices()
+    receiver = Receiver(forwarding)
+    relay = Relay(kafka, receiver, name or receiver.kind, stop_on_signal())
+    relay.run(forwarding.resend_seconds, from_now=from_now)
+
+
+@command.command()
+@with_settings(forwarding=ForwardSettings)
+def test(forwarding: ForwardSettings) -> None:
+    """Post one alert, of the kind `test`, straight to a webhook or to Alertmanager."""
+    receiver, now = Receiver(forwarding), datetime.now(UTC)
+    alert = Alert(
+        id=secrets.token_hex(16),
+        device="oddear-test",
+        group="default",
+        state="firing",
+        kind="test",
+        started=now,
+        time=now,
+        reason="This is a test of oddear's alerts.",
+    )
+    receiver.post([alert], lease=timedelta(minutes=5))
+    click.echo(f"{receiver.name} took the test alert", err=True)
+
+
+def _seconds(_: click.Context, __: click.Parameter, text: str) -> float:
+    parts = _DURATION_PART.findall(text.lower())
+    if not parts or _DURATION_PART.sub("", text.lower()).strip():
+        raise click.BadParameter(f"{text!r} is not a duration like 90s, 30m, 1h30m or 7d")
+    seconds: float = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)
+    if seconds > _LONGEST_MUTE_DAYS * _UNIT_SECONDS["d"]:
+        raise click.BadParameter(f"the longest is {_LONGEST_MUTE_DAYS}d")
+    return seconds
+
+
+@command.command()
+@_device_option
+@_group_option
+@click.option(
+    "--for",
+    "seconds",
+    required=True,
+    metavar="DURATION",
+    callback=_seconds,
+    help="Such as 90s, 30m, 1h30m or 7d.",
+)
+@with_settings(kafka=KafkaSettings)
+def mute(device: str | None, group: str, seconds: float, kafka: KafkaSettings) -> None:
+    """Let no alert fire for a device or a group, for a time. Events go on."""
+    until = time.time() + seconds
+    whom = _mute_until(kafka, group, device, until)
+    click.echo(f"muted {whom} until {datetime.fromtimestamp(until, UTC):%F %T} UTC", err=True)
+
+
+@command.command()
+@_device_option
+@_group_option
+@with_settings(kafka=KafkaSettings)
+def unmute(device: str | None, group: str, kafka: KafkaSettings) -> None:
+    """End a device's or a group's mute now."""
+    click.echo(f"unmuted {_mute_until(kafka, group, device, 0)}", err=True)
+
+
+def _mute_until(kafka: KafkaSettings, group: str, device: str | None, until: float) -> str:
+    from oddear.kafka.steer import send_messages
+    from oddear.pipeline.messages import Mute
+
+    send_messages(kafka, group, [Mute(device, until)])
+    return f"the group {group}" if device is None else f"{device} in the group {group}"

@@ -1,0 +1,106 @@
+"""Audio that arrives as bytes and cannot be rewound: standard input, or an HTTP body."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from oddear.arrays import Floats
+from oddear.audio.decode import Audio, open_container
+from oddear.audio.framing import extent
+from oddear.audio.pcm import ENCODINGS
+from oddear.errors import BadAudioError
+from oddear.kafka.sender import LIVE_CHUNK_SECONDS
+
+_HEAD_BYTES = 512
+_MAGICS = (b"RIFF", b"RIFX", b"RF64", b"FORM", b"fLaC", b"OggS", b"ID3\3", b"ID3\4")
+
+
+@dataclass
+class Feed:
+    """One connection to a source. An error from `blocks` means that it broke."""
+
+    rate: int
+    channels: int
+    encoding: str
+    blocks: Iterator[Floats] | Iterator[bytes]
+    endless: bool | None
+    """Whether it is being recorded as it is read; `None` where only its pace can tell."""
+
+
+class Pipe:
+    """Keeps an error for later, since one that is raised inside FFmpeg's read is lost."""
+
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces = pieces
+        self._held = b""
+        self._error: Exception | None = None
+
+    def head(self) -> bytes:
+        while len(self._held) < _HEAD_BYTES and (piece := self._next()):
+            self._held += piece
+        return self._held
+
+    def read(self, size: int) -> bytes:
+        held = self._held or self._next()
+        self._held = held[size:]
+        return held[:size]
+
+    def check(self) -> None:
+        if self._error is not None:
+            raise self._error
+
+    def _next(self) -> bytes:
+        try:
+            return next(filter(None, self._pieces), b"")
+        except Exception as error:
+            self._error = error
+            return b""
+
+
+def has_header(pipe: Pipe) -> bool:
+    return pipe.head().startswith(_MAGICS)
+
+
+@contextmanager
+def decoded(pipe: Pipe, endless: bool | None) -> Iterator[Feed]:
+    """Any format that a file may have, if it can be read from front to back."""
+    try:
+        unset = extent(io.BytesIO(pipe.head())) == "unset"
+        container = open_container(pipe, "unset" if unset or endless else None)
+    except BadAudioError:
+        pipe.check()
+        raise
+
+    def blocks() -> Iterator[Floats]:
+        try:
+            yield from audio.blocks(LIVE_CHUNK_SECONDS)
+        finally:
+            pipe.check()
+
+    with container:
+        audio = Audio(container)
+        yield Feed(audio.rate, audio.channels, audio.encoding, blocks(), endless)
+
+
+def raw(pipe: Pipe, rate: int, channels: int, encoding: str) -> Feed:
+    """Bare PCM, which is passed on as it is."""
+    frame_bytes = ENCODINGS[encoding] * channels
+    size = round(rate * LIVE_CHUNK_SECONDS) * frame_bytes
+
+    def blocks() -> Iterator[bytes]:
+        held = b""
+        while piece := pipe.read(size - len(held)):
+            held += piece
+            if len(held) == size:
+                yield held
+                held = b""
+        left_over = len(held) % frame_bytes
+        yield held[: len(held) - left_over]
+        pipe.check()
+        if left_over:
+            raise BadAudioError(
+                f"it ended {left_over} byte(s) into a frame; check --encoding and --channels"
+            )
+
+    return Feed(rate, channels, encoding, blocks(), endless=None)
