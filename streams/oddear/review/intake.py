@@ -1,0 +1,106 @@
+"""Puts events into the store, and takes them out again."""
+
+import hashlib
+import time
+import zlib
+from collections.abc import Iterable
+
+from oddear.pipeline.events import Event
+from oddear.review.store import Db, Store, one
+
+DELETE_BATCH = 2000
+
+
+def add_events(db: Db, events: Iterable[Event]) -> int:
+    """Returns how many were new. Of two events with one id, the first stands."""
+    added = 0
+    for event in events:
+        deleted = one(db, "SELECT time FROM forgotten WHERE device = ?", _hash(event.device))
+        if deleted is not None and event.time.timestamp() <= deleted:
+            continue
+        row = _columns(event)
+        inserted = db.execute(
+            f"INSERT OR IGNORE INTO events ({', '.join(row)}) VALUES (:{', :'.join(row)})", row
+        )
+        if inserted.rowcount:
+            body = zlib.compress(event.model_dump_json().encode(), 1)
+            db.execute("INSERT INTO bodies VALUES (?, ?)", (inserted.lastrowid, body))
+            added += 1
+    return added
+
+
+def drop_oldest(db: Db, keep: int) -> None:
+    """Labelled events stay."""
+    if (excess := one(db, "SELECT coalesce(sum(events), 0) FROM devices") - keep) > 0:
+        db.execute(
+            """DELETE FROM events WHERE n IN (
+                SELECT n FROM events WHERE id NOT IN (SELECT id FROM labels) ORDER BY n LIMIT ?)""",
+            (min(excess, DELETE_BATCH),),
+        )
+
+
+def delete_device(store: Store, device: str, *, tell_judge: bool) -> None:
+    """Its events, audio, labels and notes, overwritten on disk."""
+    with store.write() as db:
+        db.execute("REPLACE INTO forgotten VALUES (?, ?)", (_hash(device), time.time()))
+        db.execute("DELETE FROM labels WHERE device = ?", (device,))
+        db.execute("DELETE FROM outbox WHERE device = ? AND event IS NOT NULL", (device,))
+        if tell_judge:
+            db.execute(
+                "INSERT INTO outbox (grp, device) SELECT grp, device FROM devices WHERE device = ?",
+                (device,),
+            )
+    while True:
+        with store.write() as db:  # In steps, so that others can label meanwhile.
+            deleted = db.execute(
+                "DELETE FROM events WHERE n IN (SELECT n FROM events WHERE device = ? LIMIT ?)",
+                (device, DELETE_BATCH),
+            )
+            if not deleted.rowcount:
+                break
+    store.scrub()
+
+
+def causes_of(event: Event) -> list[str]:
+    """A short name for each thing that flagged the event."""
+    if not event.anomalous:
+        return []
+    odd = [name for name, verdict in event.tracks.items() if verdict.odd]
+    return [*_new_faults(event), *("odd sound" if name == "mix" else f"odd {name}" for name in odd)]
+
+
+def _new_faults(event: Event) -> list[str]:
+    return [fault for fault in event.faults if fault not in event.standing]
+
+
+def _columns(event: Event) -> dict[str, object]:
+    # The residual has a map and clusters of its own, which the site does not show.
+    placed = [name for name, verdict in event.tracks.items() if verdict.odd] != ["residual"]
+    x, y = event.map if placed and event.map else (None, None)
+    sounds_like = [tag.name for tag in event.tags[:1]]
+    return {
+        "id": event.id,
+        "grp": event.group,
+        "device": event.device,
+        "clip": event.clip,
+        "time": event.time.timestamp(),
+        "seconds": event.end_seconds - event.start_seconds,
+        "score": event.score,
+        "tail": event.tail_probability,
+        "flagged": event.anomalous,
+        "faulty": event.anomalous and bool(_new_faults(event)),
+        "faults": ",".join(["", *event.faults, ""]),
+        "causes": ",".join(["", *causes_of(event), ""]),
+        "kind": ",".join(_new_faults(event) or [str(event.cluster), *sounds_like]),
+        "refit": event.refit,
+        "cluster": event.cluster if placed else None,
+        "x": x,
+        "y": y,
+        "nearest": event.nearest_normal,
+        "draw": int.from_bytes(_hash(event.id)[:5]),
+        "arrived": time.time(),
+    }
+
+
+def _hash(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
