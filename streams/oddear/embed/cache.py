@@ -13,7 +13,7 @@ from oddear.errors import ModelUnavailableError
 
 
 def cached(entry: Path, build: Callable[[Path], object]) -> Path:
-    """Returns `entry`; if it is missing, `build(path)` first makes that file or folder at `path`."""
+    """Returns `entry`. If it is missing, `build(path)` first makes the file or folder at `path`."""
     if entry.exists():
         return entry
     try:
@@ -23,7 +23,7 @@ def cached(entry: Path, build: Callable[[Path], object]) -> Path:
                 _build_atomically(entry, build)
     except OSError as error:
         raise ModelUnavailableError(
-            f"cannot make {entry}: {error}. --cache-dir chooses another folder for models."
+            f"cannot make {entry} ({error}); --cache-dir chooses another folder"
         ) from error
     return entry
 

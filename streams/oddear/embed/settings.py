@@ -26,6 +26,9 @@ class EmbedSettings(ModelSettings):
     embedder: str | None = None
     """panns (the default), panns-16k, texture, clap, or the path of a CNN14 .pth or a .onnx."""
 
+    clap_model: str = "laion/clap-htsat-unfused"
+    """The model that `--embedder clap` loads: a name on Hugging Face, or a folder."""
+
     window_seconds: float = Field(default=2, ge=0.5, le=10)
     """The length of audio that each embedding describes."""
 

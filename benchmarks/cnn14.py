@@ -1,0 +1,58 @@
+"""CNN14 beside `panns_inference`: the same seeded weights, one thread each, taking turns.
+
+python -m benchmarks.cnn14 [--rounds N]
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from benchmarks.panns_oracle import load_oracle, varied_windows, write_seeded_checkpoint
+from oddear.arrays import Floats
+from oddear.embed.choose import load_embedder
+from oddear.embed.panns.probes import disagreement
+from oddear.embed.settings import EmbedSettings
+
+
+def cpu_ms_per_window(embed: Callable[[Floats], object], windows: Floats, batch: int) -> float:
+    start = time.process_time()
+    for first in range(0, len(windows), batch):
+        embed(windows[first : first + batch])
+    return (time.process_time() - start) * 1000 / len(windows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7)
+    rounds = parser.parse_args().rounds
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+        checkpoint = write_seeded_checkpoint(Path(folder, "cnn14.pth"))
+        ours = load_embedder(EmbedSettings(embedder=str(checkpoint), cache_dir=Path(folder)))
+        peer = load_oracle(checkpoint)
+        print("| Batch | `panns_inference`, ms a window | oddear | Speed-up (range) | Difference |")
+        print("| --- | --- | --- | --- | --- |")
+        for batch, count in (16, 16), (1, 4):
+            windows = varied_windows(count, 2 * ours.rate)
+            first = windows[:batch]  # Comparing the two also warms them up.
+            error = disagreement(ours.embed(first).vectors, peer.inference(first)[1])
+            times = [
+                [cpu_ms_per_window(embed, windows, batch) for embed in (peer.inference, ours.embed)]
+                for _ in range(rounds)
+            ]
+            peer_ms, our_ms = map(statistics.median, zip(*times, strict=True))
+            ratios = [theirs / mine for theirs, mine in times]
+            print(
+                f"| {batch} | {peer_ms:.1f} | {our_ms:.1f} | {peer_ms / our_ms:.2f}x "
+                f"({min(ratios):.2f}-{max(ratios):.2f}) | {error:.0e} |"
+            )
+
+
+if __name__ == "__main__":
+    main()
