@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from oddear.cli.main import main
 from oddear.evaluate.metrics import measure, precision_at
+from oddear.evaluate.run import read_run
 
 # Of the six pairs of an anomalous and a normal clip, the anomalous one is higher in five.
 SCORES = {"0001.wav": 0.1, "0002.wav": 0.4, "0003.wav": 0.35, "café.wav": 0.8, "0005.wav": 0.2}
@@ -166,3 +167,10 @@ def test_the_interval_of_the_auc_covers_the_true_value_95_times_in_100():
     rng, truth = np.random.default_rng(0), np.arange(300) < 60
     draws = [measure(truth, rng.normal(size=300) + truth, truth, None, 0.1) for _ in range(200)]
     assert 0.9 < np.mean([abs(draw.auc - 0.76025) < draw.auc_margin for draw in draws]) < 0.99
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_events_are_read_as_powershell_saves_them(tmp_path, encoding):
+    path = tmp_path / "events.jsonl"
+    path.write_text(json.dumps(EVENTS[3], ensure_ascii=False) + "\r\n\r\n", encoding)
+    assert read_run(path).example == "data/pump/café.wav"

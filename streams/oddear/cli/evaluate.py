@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from oddear.evaluate.join import join
-from oddear.evaluate.run import Run
+from oddear.evaluate.run import read_run
 from oddear.evaluate.sheet import read_rows
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -52,7 +52,7 @@ def command(
     by side. LABELS is a CSV file with a column of files, clips or event ids and one of labels.
     """
     joined = join(
-        [Run(path) for path in events], read_rows(labels, file_column, label_column), anomaly
+        [read_run(path) for path in events], read_rows(labels, file_column, label_column), anomaly
     )
     for note in joined.notes:
         click.echo(note, err=True)

@@ -1,7 +1,7 @@
 """A group's idea of normal: judges each clip by it, then decides whether to learn from the clip."""
 
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,10 +15,8 @@ from oddear.detect.schedule import Schedule
 from oddear.detect.scorer import Scorer
 from oddear.detect.settings import DetectSettings
 from oddear.detect.summary import BaselineSummary
-from oddear.detect.verdict import Verdict, as_columns, explain, take
+from oddear.detect.verdict import Label, Verdict, as_columns, explain, take
 from oddear.detect.warm_up import Clip
-
-Label = Literal["normal", "rare", "anomaly"]
 
 STRANGE = 0.1
 """Scores that under this share of normal blocks reach are strange, though not yet odd."""

@@ -1,6 +1,6 @@
 """Verdicts on a whole collection at once, some of which may be anomalous."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from oddear.arrays import Ints, Views
 from oddear.detect.calibration import Calibration
 from oddear.detect.ranking import rank
 from oddear.detect.settings import DetectSettings
-from oddear.detect.verdict import Verdict, as_columns, explain, take
+from oddear.detect.verdict import Label, Verdict, as_columns, explain, take
 
 FEWEST_CLIPS = 5
 FEWEST_WINDOWS = 12
@@ -22,9 +22,10 @@ def conclude_all(
     settings: DetectSettings,
     baseline: tuple[Views, Ints] | None = None,
     faulty: Collection[int] = (),
+    labels: Mapping[int, Label] | None = None,
 ) -> dict[int, Verdict]:
     """Judges each source against the others, or against the known-good `baseline`."""
-    clips = _rows_by_source(sources)
+    clips, labels = _rows_by_source(sources), labels or {}
     known_sources = baseline[1] if baseline else sources
     if not clips or not _enough(known_sources):
         return dict.fromkeys(clips, Verdict())
@@ -36,7 +37,7 @@ def conclude_all(
             own = scorer.score(take(baseline[0], rows), known_sources[rows])
             calibration.add(source, own.combined)
     else:
-        unfit = set(faulty)
+        unfit = {*faulty, *labels}
         sound = {source: rows for source, rows in clips.items() if source not in unfit}
         for source, rows in _sample(sound if len(sound) >= FEWEST_CLIPS else clips).items():
             calibration.add(source, scores.combined[rows])
@@ -46,7 +47,8 @@ def conclude_all(
         combined = scores.combined[rows]
         probability = calibration.probability(combined)
         nearest = scores.nearest[rows[combined.argmax()]]
-        odd = probability < settings.false_alarm_rate
+        label = labels.get(source)
+        odd = label == "anomaly" if label else probability < settings.false_alarm_rate
         verdict = explain(
             scorer, take(views, rows), columns[rows], nearest, probability, odd=odd, mapped=True
         )

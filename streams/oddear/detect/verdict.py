@@ -1,12 +1,15 @@
 """What the detector says of one clip, and why."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from oddear.arrays import Bools, Floats, Ints, Views
 from oddear.detect.scorer import Scorer, Scores
 from oddear.embed.texture import describe_difference
+
+Label = Literal["normal", "rare", "anomaly"]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from oddear.arrays import Bools, Floats
 from oddear.errors import OddearError
-from oddear.evaluate.run import Match, Run
+from oddear.evaluate.run import Judged, Match, Run
 from oddear.evaluate.sheet import Row, meaning
 
 
@@ -21,57 +21,66 @@ class Joined:
     """What was left out, and why."""
 
 
+@dataclass(frozen=True)
+class Labelled:
+    row: Row
+    anomalous: bool
+    events: list[frozenset[Judged]]
+    """The clip's, in each run."""
+
+
+def match_labels(
+    runs: list[Run], rows: list[Row], anomaly_words: Collection[str] = ()
+) -> tuple[list[Labelled], list[str]]:
+    """Each labelled clip that is in every run, once; and notes on the rows that were left out."""
+    if not (filled := [row for row in rows if row.labels]):
+        raise OddearError("no row of the labels holds a label")
+    matches = [_match(run, filled) for run in runs]
+    found = {row.line: row for row in filled if all(row.line in match for match in matches)}
+    truth = _read_labels(list(found.values()), anomaly_words)
+    clips: dict[object, Labelled] = {}
+    for line, anomalous in truth.items():
+        events = [match[line].events for match in matches]
+        first = clips.setdefault(events[0], Labelled(found[line], anomalous, events))
+        if first.anomalous != anomalous:
+            raise OddearError(
+                f"lines {first.row.line} and {line} of the labels disagree about {_name(first.row)}"
+            )
+    empty = [r for r in rows if not r.labels or (r.line in found and r.line not in truth)]
+    lost = [row for row in filled if row.line not in found]
+    moved = [row for row in found.values() if any(m[row.line].elsewhere for m in matches)]
+    return list(clips.values()), [
+        *_note(empty, "left out for an empty label"),
+        *_note(lost, "left out for matching no event" + " in some run" * (len(runs) > 1)),
+        *_note(moved, "matched to a file of that name in another folder"),
+    ]
+
+
 def join(runs: list[Run], rows: list[Row], anomaly_words: Collection[str] = ()) -> Joined:
     """Keeps the clips that have a label, and a score in every run."""
-    labelled = [row for row in rows if row.labels]
-    if not labelled:
-        raise OddearError("no row of the labels holds a label")
-    matches = [_match(run, labelled) for run in runs]
-    found = [row for row in labelled if all(row.line in match for match in matches)]
-    truth = _read_labels(found, anomaly_words)
-    unique: dict[object, Row] = {}
-    for row in (row for row in found if row.line in truth):
-        first = unique.setdefault(matches[0][row.line].events, row)
-        if truth[first.line] != truth[row.line]:
-            raise OddearError(
-                f"lines {first.line} and {row.line} of the labels disagree about {_name(row)}"
-            )
-    kept, unscored, scores, flagged = [], [], [], []
-    for row in unique.values():
-        events = [match[row.line].events for match in matches]
-        known = [[event.score for event in own if event.score is not None] for own in events]
+    clips, notes = match_labels(runs, rows, anomaly_words)
+    truth, unscored, scores, flagged = [], [], [], []
+    for clip in clips:
+        known = [[event.score for event in own if event.score is not None] for own in clip.events]
         if all(known):
-            kept.append(truth[row.line])
+            truth.append(clip.anomalous)
             scores.append([max(own) for own in known])
-            flagged.append([any(event.flagged for event in own) for own in events])
+            flagged.append([any(event.flagged for event in own) for own in clip.events])
         else:
-            unscored.append(row)
-    remarks = {
-        "left out for an empty label": [row for row in rows if not row.labels]
-        + [row for row in found if row.line not in truth],
-        "left out for matching no event" + " in some run" * (len(runs) > 1): [
-            row for row in labelled if not all(row.line in match for match in matches)
-        ],
-        "left out for having no score, as in warm-up": unscored,
-        "matched to a file of that name in another folder": [
-            row for row in found if any(match[row.line].elsewhere for match in matches)
-        ],
-    }
-    notes = [
-        f"{len(some)} {'row' if len(some) == 1 else 'rows'} {remark} "
-        f"(line {some[0].line}: {_name(some[0])})"
-        for remark, some in remarks.items()
-        if some
-    ]
-    for run, match in zip(runs, matches, strict=True):
-        if left := len(run) - len({event for one in match.values() for event in one.events}):
-            notes.append(f"{left} of {len(run)} events in {run.path} left out for having no label")
-    if len(set(kept)) < 2:
-        counts = f"{sum(kept)} anomalous and {len(kept) - sum(kept)} normal"
-        raise OddearError(
-            "; ".join([f"both kinds of clip are needed, and there are {counts}", *notes])
-        )
-    return Joined(np.array(kept), np.array(scores).T, np.array(flagged).T, notes)
+            unscored.append(clip.row)
+    notes += _note(unscored, "left out for having no score, as in warm-up")
+    for at, run in enumerate(runs):
+        if left := len(run) - len({event for clip in clips for event in clip.events[at]}):
+            notes.append(f"{left} of {len(run)} events in {run.title} left out for having no label")
+    if len(set(truth)) < 2:
+        counts = f"{sum(truth)} anomalous and {len(truth) - sum(truth)} normal"
+        raise OddearError("; ".join([f"both kinds are needed, and the clips are {counts}", *notes]))
+    return Joined(np.array(truth), np.array(scores).T, np.array(flagged).T, notes)
+
+
+def _note(rows: list[Row], remark: str) -> list[str]:
+    count = "1 row" if len(rows) == 1 else f"{len(rows)} rows"
+    return [f"{count} {remark} (line {row.line}: {_name(row)})" for row in rows[:1]]
 
 
 def _name(row: Row) -> str:
@@ -84,7 +93,7 @@ def _match(run: Run, rows: list[Row]) -> dict[int, Match]:
     if not matches:
         raise OddearError(
             f"no label matches an event: the labels name {_name(rows[0])}, "
-            f"and {run.path} names {run.example!r}"
+            f"and {run.title} names {run.example!r}"
         )
     deepest: dict[object, int] = {}
     for match in matches.values():

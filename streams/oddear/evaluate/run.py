@@ -2,12 +2,14 @@
 
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from oddear.errors import OddearError
+from oddear.evaluate.lines import read_lines
 from oddear.evaluate.sheet import Row
 
 Name = tuple[str, ...]
@@ -26,18 +28,15 @@ class _Line(BaseModel):
     score: float | None
 
 
-class _Alert(BaseModel):
-    state: str
-    kind: str
-
-
 @dataclass(frozen=True, slots=True)
 class Judged:
+    id: str
     device: str
     name: str
+    """Its file, or else its clip."""
     part: int
-    score: float | None
-    flagged: bool
+    score: float | None = None
+    flagged: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,9 +62,10 @@ def _spellings(name: Name, *, of_file: bool) -> list[Name]:
 
 
 class Run:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._by_id = _read(path)
+    def __init__(self, title: str, events: Iterable[Judged]) -> None:
+        """An event that was delivered twice counts once."""
+        self.title = title
+        self._by_id = {event.id: event for event in events}
         self._clips: dict[tuple[str, str], list[Judged]] = defaultdict(list)
         for event in self._by_id.values():
             self._clips[event.device, event.name].append(event)
@@ -108,7 +108,7 @@ class Run:
         if len(clips) > 1:
             fits = " and ".join(f"{name} of {device}" for device, name in clips[:2])
             raise OddearError(
-                f"line {row.line} of the labels fits {len(clips)} clips in {self.path}, such as "
+                f"line {row.line} of the labels fits {len(clips)} clips in {self.title}, such as "
                 f"{fits}; write its folder too, or add a `device` column"
             )
         events = self._clips[clips[0]]
@@ -117,34 +117,18 @@ class Run:
         return Match(frozenset(chosen), depth, depth < min(length, len(_parts(clips[0][1]))))
 
 
-def _read(path: Path) -> dict[str, Judged]:
-    """An event that was delivered twice counts once, and alerts among the events are skipped."""
-    events: dict[str, Judged] = {}
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for number, text in enumerate(file, 1):
-            if not text.strip():
-                continue
-            try:
-                line = _Line.model_validate_json(text)
-            except ValidationError as error:
-                if _is_alert(text):
-                    continue
-                problem = error.errors()[0]
-                cause = ": ".join([*map(str, problem["loc"]), problem["msg"]])
-                raise OddearError(
-                    f"{path}, line {number}, is not an event ({cause}); events are the UTF-8 "
-                    "output of `--format jsonl`, and the labels come last"
-                ) from None
-            name = line.file or line.clip or line.id
-            judged = Judged(line.device, name, line.part, line.score, line.anomalous)
-            events.setdefault(line.id, judged)
+def read_run(path: Path) -> Run:
+    events = [
+        Judged(
+            line.id,
+            line.device,
+            line.file or line.clip or line.id,
+            line.part,
+            line.score,
+            line.anomalous,
+        )
+        for line in read_lines(path, _Line)
+    ]
     if not events:
         raise OddearError(f"{path} holds no events")
-    return events
-
-
-def _is_alert(text: str) -> bool:
-    try:
-        return bool(_Alert.model_validate_json(text))
-    except ValidationError:
-        return False
+    return Run(str(path), events)

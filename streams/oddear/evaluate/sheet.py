@@ -65,7 +65,9 @@ def meaning(heading: str, cell: str) -> bool | None:
     return None
 
 
-def read_rows(path: Path, file_column: str | None, label_column: str | None) -> list[Row]:
+def read_rows(
+    path: Path, file_column: str | None = None, label_column: str | None = None
+) -> list[Row]:
     with path.open("rb") as file:
         data = file.read(MAX_MEGABYTES * 2**20 + 1)
     if len(data) > MAX_MEGABYTES * 2**20:
