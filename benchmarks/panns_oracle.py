@@ -74,7 +74,7 @@ def _network(rate: int) -> Any:
 
 
 def _import_oracle() -> ModuleType:
-    """Importing it runs wget unless the home folder has the tags' names, so it gets one that has."""
+    """Its import runs wget unless the tags' names are in the home folder, so one is made up."""
     with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, HOME=home):
         names = Path(home, "panns_data", "class_labels_indices.csv")
         names.parent.mkdir()

@@ -50,7 +50,7 @@ def load_embedder(settings: EmbedSettings) -> Embedder:
         require("clap", "torch", "transformers")
         from oddear.embed.clap import Clap
 
-        return Clap(settings.clap_model, settings.cache_dir / "hub")
+        return Clap(settings.clap_model, settings.hub_dir)
     from oddear.embed.user_model import UserModel
 
     return UserModel(Path(choice), settings.window_seconds)

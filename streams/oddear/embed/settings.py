@@ -16,6 +16,10 @@ class ModelSettings(Settings):
     model_mirror: str | None = Field(default=None, pattern=r"^https?://")
     """The URL of a folder that holds the published model files, in place of their publishers."""
 
+    @property
+    def hub_dir(self) -> Path:
+        return self.cache_dir / "hub"
+
     @field_validator("cache_dir")
     @classmethod
     def _expand_home(cls, path: Path) -> Path:

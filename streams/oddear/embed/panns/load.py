@@ -38,6 +38,13 @@ def folder_of(choice: str, settings: EmbedSettings) -> Path:
     return settings.cache_dir / "graphs" / name
 
 
+def converted_cnn14s(settings: ModelSettings) -> list[tuple[str, Path]]:
+    """What each CNN14 in the cache was converted from, and its folder."""
+    names = {file.sha256[:16]: name for name, file in CHECKPOINTS.items()}
+    folders = sorted(settings.cache_dir.glob("graphs/cnn14-*"))
+    return [(names.get(each.name.split("-")[1], "your own CNN14"), each) for each in folders]
+
+
 def checkpoint_of(choice: str, settings: ModelSettings) -> Path:
     if (file := CHECKPOINTS.get(choice)) is None:
         return Path(choice)
@@ -51,6 +58,9 @@ def checkpoint_of(choice: str, settings: ModelSettings) -> Path:
 
 def fetch_tag_names(settings: ModelSettings) -> None:
     try:
-        download(TAG_NAMES, settings)
+        if not local_copy(TAG_NAMES, settings):
+            download(TAG_NAMES, settings)
     except ModelUnavailableError as error:
-        print(f"Events will have no tags until `oddear models fetch`: {error}", file=sys.stderr)
+        print(
+            f"Events will have no tags; `oddear models fetch` tries again: {error}", file=sys.stderr
+        )
