@@ -21,6 +21,17 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _apart_from_the_user(tmp_path_factory):
+    """No test sees the user's settings or models, or downloads from beyond loopback."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("ODDEAR_")]:
+            patch.delenv(name)
+        patch.setenv("ODDEAR_MODEL_MIRROR", "http://127.0.0.1:9")
+        patch.setenv("ODDEAR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of third-party recordings and models beside the checkout."""

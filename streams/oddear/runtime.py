@@ -11,7 +11,8 @@ def open_session(model: Path | bytes, *, gpu: bool = False) -> onnxruntime.Infer
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 4
-    providers = ["CUDAExecutionProvider"] if gpu and has_gpu() else []
+    # TF32, the default, keeps too few bits to give the same embeddings.
+    providers = [("CUDAExecutionProvider", {"use_tf32": 0})] if gpu and has_gpu() else []
     return onnxruntime.InferenceSession(model, options, [*providers, "CPUExecutionProvider"])
 
 

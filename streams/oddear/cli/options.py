@@ -3,23 +3,21 @@
 import functools
 import os
 import tomllib
-from collections.abc import Callable, Iterable
-from difflib import get_close_matches
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import click
-from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from oddear.errors import OddearError
-from oddear.settings import Settings
+from oddear.settings import Settings, refuse_unknown
 
 Command = Callable[..., None]
 
 _PREFIX = "ODDEAR_"
-_SETTINGS_MODULES = ["detect", "embed", "kafka", "pipeline", "review"]
+_SETTINGS_MODULES = ["detect", "embed", "forward", "kafka", "pipeline", "review", "sources"]
 
 
 def with_settings(**models: type[Settings]) -> Callable[[Command], Command]:
@@ -32,7 +30,9 @@ def with_settings(**models: type[Settings]) -> Callable[[Command], Command]:
             flags = {name: arguments.pop(name) for name in fields}
             values = _from_file(config) | _from_environment()
             values |= {name: value for name, value in flags.items() if value is not None}
-            command(**arguments, **{key: _fill(model, values) for key, model in models.items()})
+            command(
+                **arguments, **{key: model.pick(values, _flag) for key, model in models.items()}
+            )
 
         decorated: Command = click.option(
             "--config",
@@ -59,6 +59,10 @@ def all_settings() -> dict[str, FieldInfo]:
     }
 
 
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 def _option(name: str, field: FieldInfo) -> Callable[[Command], Command]:
     flag, text = name.replace("_", "-"), " ".join((field.description or "").split())
     if field.annotation is bool:
@@ -81,7 +85,7 @@ def _from_file(path: Path | None) -> dict[str, Any]:
     except ValueError as error:
         raise OddearError(f"{path} is not valid TOML in UTF-8: {error}") from error
     values = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    _refuse_unknown(values, str, f"in {path}")
+    refuse_unknown(values, all_settings(), where=f" in {path}")
     return values
 
 
@@ -91,23 +95,6 @@ def _from_environment() -> dict[str, str]:
         for name, value in os.environ.items()
         if name.startswith(_PREFIX) and name != f"{_PREFIX}CONFIG" and value
     }
-    _refuse_unknown(values, lambda name: _PREFIX + name.upper(), "in the environment")
+    if values:
+        refuse_unknown(values, all_settings(), lambda name: _PREFIX + name.upper())
     return values
-
-
-def _refuse_unknown(names: Iterable[str], spell: Callable[[str], str], where: str) -> None:
-    for name in names:
-        if name not in (known := all_settings()):
-            nearest = get_close_matches(name, known, n=1, cutoff=0)[0]
-            raise OddearError(
-                f"unknown setting {spell(name)} {where}; did you mean {spell(nearest)}?"
-            )
-
-
-def _fill(model: type[Settings], values: dict[str, Any]) -> Settings:
-    try:
-        return model(**{name: values[name] for name in model.model_fields if name in values})
-    except ValidationError as error:
-        problem = error.errors()[0]
-        flag = "".join(f"--{str(name).replace('_', '-')}: " for name in problem["loc"][:1])
-        raise click.UsageError(flag + problem["msg"].removeprefix("Value error, ")) from None

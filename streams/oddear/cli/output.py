@@ -3,12 +3,17 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import click
 from pydantic import BaseModel
 from tqdm import tqdm
 
+from oddear.errors import BadAudioError, OddearError
 from oddear.pipeline.events import Alert, Event
+
+if TYPE_CHECKING:
+    from oddear.pipeline.files import Observer
 
 format_option = click.option(
     "--format",
@@ -38,8 +43,27 @@ def write(line: str) -> None:
 def progress(description: str) -> Iterator[Callable[[float], None]]:
     """Gives a function to tell of the share done. A bar shows on a terminal, after a second."""
     layout = "{desc} {percentage:3.0f}% {bar} {elapsed}, {remaining} left"
-    with tqdm(total=1, desc=description, bar_format=layout, delay=1, leave=False, disable=None) as bar:
+    with tqdm(
+        total=1, desc=description, bar_format=layout, delay=1, leave=False, disable=None
+    ) as bar:
         yield lambda share: bar.update(share - bar.n)
+
+
+@contextmanager
+def reading(description: str) -> Iterator["Observer"]:
+    """Shows a pass over files. An unreadable one is reported, and fails the command at its end."""
+    from oddear.pipeline.files import Observer
+
+    unreadable: list[BadAudioError] = []
+
+    def report(error: BadAudioError) -> None:
+        unreadable.append(error)
+        say(f"skipped {error}")
+
+    with progress(description) as show:
+        yield Observer(report, show)
+    if unreadable:
+        raise OddearError(f"{len(unreadable)} of the files could not be read")
 
 
 def print_events(items: Iterable[BaseModel], output_format: str) -> None:

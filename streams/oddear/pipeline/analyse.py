@@ -17,8 +17,8 @@ from oddear.pipeline.messages import Piece, rows_of
 from oddear.pipeline.records import Record, UnusableError, parse, sender_of
 from oddear.pipeline.settings import AnalyseSettings
 
-# About 32 windows and as many seconds: enough to keep a model busy, and soon done.
-_BATCH_CUTS = 64
+# About 64 windows and as many seconds: enough to keep a model busy, and soon done.
+_BATCH_CUTS = 128
 _BATCH_DRAFTS = 1024
 _BATCH_BYTES = 64 * 2**20
 

@@ -21,7 +21,7 @@ class Checkup(Published):
     seconds: list[Second]
 
 
-def check(health: Health, files: list[Path], observer: Observer) -> Iterator[Checkup]:
+def check_files(health: Health, files: list[Path], observer: Observer) -> Iterator[Checkup]:
     for file, group in groupby(parts_of(Listener(health), files, observer), lambda p: p.file):
         parts = list(group)
         findings = [finding for part in parts for finding in faults_of(part)]

@@ -78,7 +78,7 @@ class Judge:
         return piece.is_abandonment and device is not None and device.parts.awaits(piece)
 
     def _hear(self, piece: Piece, position: Position) -> Iterator[Event | Alert]:
-        self._now = now = max(self._now, piece.heard)
+        self._now = now = piece.heard
         device = self._devices.setdefault(piece.device, Device(now))
         if not piece.is_abandonment:
             device.hear(now)
@@ -210,7 +210,7 @@ class Judge:
         return [self._conclude(device, part)[0] for part in device.parts.close_all("evicted")]
 
     def _tick(self, now: float) -> Iterator[Event | Alert]:
-        self._now = max(self._now, now)
+        self._now = now
         absent_seconds = self._settings.absent_seconds
         for name, device in self._expected():
             if device.heard + absent_seconds > now:

@@ -1,7 +1,10 @@
 """What the judge folds over: analysed audio, and everything else that may change a verdict."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Literal, NamedTuple, get_args
+
+import numpy as np
 
 from oddear.arrays import Floats, State, Views
 from oddear.embed.embedder import Tags
@@ -15,6 +18,7 @@ Models = dict[str, str]
 """All that decides what a vector means: each model's version, and the window settings."""
 
 Tracks = dict[Track, Views]
+LabelName = Literal["normal", "rare", "anomaly"]
 
 
 def differences(stored: Models, ours: Models) -> list[str]:
@@ -28,6 +32,15 @@ def differences(stored: Models, ours: Models) -> list[str]:
 
 def rows_of(tracks: Tracks, rows: slice) -> Tracks:
     return {track: {n: v[rows] for n, v in views.items()} for track, views in tracks.items()}
+
+
+def joined(runs: Iterable[Tracks]) -> Tracks:
+    """The windows of each run in turn, as a copy."""
+    filled = [run for run in runs if run]
+    return {
+        track: {name: np.concatenate([run[track][name] for run in filled]) for name in views}
+        for track, views in (filled[0] if filled else {}).items()
+    }
 
 
 class Position(NamedTuple):
@@ -84,7 +97,7 @@ class Label:
 
     event: str
     device: str
-    label: Literal["normal", "rare", "anomaly"] | None
+    label: LabelName | None
     models: Models
     tracks: Tracks
     """The event's windows, which `normal` and `rare` admit to the bank."""

@@ -15,6 +15,7 @@ from oddear.pipeline.messages import (
     Piece,
     Position,
     Tracks,
+    joined,
     rows_of,
 )
 
@@ -58,7 +59,7 @@ class Part:
         self.readings = np.concatenate([self.readings, piece.readings])[-_MAX_SECONDS:]
         self.gaps = (self.gaps + gaps)[:_MAX_GAPS]
         self.windows = np.concatenate([self.windows, piece.windows])
-        _extend(self.tracks, piece.tracks)
+        self.tracks = joined([self.tracks, piece.tracks])
         for track, tags in piece.tags.items():
             self.tags.setdefault(track, []).extend(tags)
 
@@ -175,7 +176,7 @@ def tracks_of(event: Event, messages: Iterable[Message]) -> Tracks:
             and event.audio.first_offset <= message.offset <= event.audio.last_offset
             and len((piece := _after(message, 0, until)).windows)
         ):
-            _extend(tracks, piece.tracks)
+            tracks = joined([tracks, piece.tracks])
             until = piece.windows[-1, 1]
     return tracks
 
@@ -233,10 +234,3 @@ def _complete(clip: Clip, ending: Ending) -> Iterator[Part]:
     if part and len(part.seconds):
         part.ending = ending
         yield part
-
-
-def _extend(tracks: Tracks, more: Tracks) -> None:
-    for track, views in more.items():
-        held = tracks.setdefault(track, {})
-        for name, vectors in views.items():
-            held[name] = np.concatenate([held.get(name, vectors[:0]), vectors])

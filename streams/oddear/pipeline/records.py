@@ -10,18 +10,15 @@ from pathlib import Path
 
 from oddear.arrays import Floats
 from oddear.audio.decode import Audio, open_audio
-from oddear.audio.limits import MAX_CHANNELS, MAX_RATE, MIN_RATE
+from oddear.audio.limits import MAX_CHANNELS, MAX_NAME_BYTES, MAX_RATE, MIN_RATE, most_file_frames
 from oddear.audio.pcm import ENCODINGS, decode_pcm
 from oddear.errors import BadAudioError
 from oddear.pipeline.messages import Position
 
 MAX_RECORD_BYTES = 64 * 2**20
-MAX_NAME_BYTES = 512
-MAX_FILE_SECONDS = 1800
-MAX_FILE_SAMPLES = MAX_FILE_SECONDS * 48_000 * 2
 MAX_CLIP_SECONDS = 100 * 365 * 86_400
 
-_HEADERS = {"encoding", "clip", "rate", "channels", "offset", "last", "group", "time"}
+_HEADERS = {"encoding", "clip", "rate", "channels", "offset", "last", "cut_short", "group", "time"}
 _FLAGS = {"1": True, "true": True, "0": False, "false": False}
 
 
@@ -77,6 +74,8 @@ class Upload:
     pcm: Pcm | None = None
     offset: int = 0
     last: bool = True
+    cut_short: bool = False
+    """The sender found the file behind these chunks to be cut short."""
     file: str | None = None
 
     @property
@@ -97,7 +96,7 @@ class Upload:
     def open(self) -> AbstractContextManager[Audio | Chunk]:
         if self.pcm and isinstance(self.source, bytes):
             samples = decode_pcm(self.source, self.pcm.encoding, self.pcm.channels)
-            return nullcontext(Chunk(self.pcm.rate, self.pcm.channels, samples))
+            return nullcontext(Chunk(self.pcm.rate, self.pcm.channels, samples, self.cut_short))
         return open_audio(self.source)
 
     def without_audio(self) -> "Upload":
@@ -118,7 +117,7 @@ def parse(record: Record) -> Upload:
     }
     pcm, offset, last = None, 0, True
     if "encoding" in headers:
-        pcm, last = _pcm(headers), _last(headers)
+        pcm, last = _pcm(headers), _flag(headers, "last")
         offset = _number(headers, "offset", 0, MAX_CLIP_SECONDS * pcm.rate, default=0)
     if not value and not (pcm and last):
         raise UnusableError("empty", "its value is empty; only a chunk with last=1 may be")
@@ -136,6 +135,7 @@ def parse(record: Record) -> Upload:
         pcm=pcm,
         offset=offset,
         last=last,
+        cut_short=_flag(headers, "cut_short"),
     )
 
 
@@ -183,10 +183,10 @@ def _number(headers: dict[str, str], name: str, low: int, high: int, *, default:
     )
 
 
-def _last(headers: dict[str, str]) -> bool:
-    if (last := _FLAGS.get(headers.get("last", "0").strip().lower())) is None:
-        raise UnusableError("header", f"the header last is {headers['last']!r}; use 1 or 0")
-    return last
+def _flag(headers: dict[str, str], name: str) -> bool:
+    if (flag := _FLAGS.get(headers.get(name, "0").strip().lower())) is None:
+        raise UnusableError("header", f"the header {name} is {headers[name]!r}; use 1 or 0")
+    return flag
 
 
 def _time(headers: dict[str, str]) -> float:
@@ -203,7 +203,7 @@ def _time(headers: dict[str, str]) -> float:
 def _refuse_if_long(file: bytes) -> None:
     """Decodes it, since a header can lie, and decoding costs little beside the models."""
     with open_audio(file) as audio:
-        limit = min(MAX_FILE_SECONDS * audio.rate, MAX_FILE_SAMPLES // audio.channels)
+        limit = most_file_frames(audio.rate, audio.channels)
         frames = 0
         for block in audio.blocks(8):
             if (frames := frames + len(block)) > limit:

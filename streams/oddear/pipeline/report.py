@@ -32,7 +32,7 @@ def report(
     verdicts: dict[Track, Verdict],
     topic_prefix: str | None = None,
 ) -> Event:
-    """`flagged` are the findings that count. `verdicts` is empty where the part could not be scored."""
+    """`flagged` are the findings that count. An unscored part has no `verdicts`."""
     # The target comes first, so the residual leads only where it alone is odd.
     track = max(verdicts, key=lambda track: verdicts[track].odd, default="mix")
     verdict = verdicts.get(track, Verdict())

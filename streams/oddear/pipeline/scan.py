@@ -1,45 +1,83 @@
 """Judges files with no broker: against each other, or in order as a worker would."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 
 from oddear.arrays import Ints, Views
 from oddear.detect.offline import conclude_all
-from oddear.detect.refits import Refits
+from oddear.detect.refits import ProcessRefits
 from oddear.detect.settings import DetectSettings
 from oddear.detect.verdict import Verdict
+from oddear.errors import OddearError
 from oddear.health.standing import Standing
 from oddear.health.verdict import Finding
 from oddear.pipeline.events import Event, Track, source_of
 from oddear.pipeline.faults import faults_of, names
-from oddear.pipeline.files import GROUP, NOWHERE, as_seed
+from oddear.pipeline.files import GROUP, NOWHERE, Observer, as_seed, parts_of, pieces_of
 from oddear.pipeline.judge import Judge
-from oddear.pipeline.messages import Piece
+from oddear.pipeline.listener import Listener
+from oddear.pipeline.messages import Label, LabelName, Piece, joined
 from oddear.pipeline.parts import Part
 from oddear.pipeline.report import report
-from oddear.pipeline.settings import JudgeSettings
+from oddear.pipeline.settings import JudgeSettings, TrackSettings
 from oddear.pipeline.tracks import settings_for
 
 
-def scan_in_order(
-    pieces: Iterable[Piece],
-    known_good: Iterable[Part],
-    settings: JudgeSettings,
+def scan_files(
+    listener: Listener,
+    files: list[Path],
+    known_good: list[Path],
     detect: DetectSettings,
-    refits: Refits,
+    shares: TrackSettings,
+    observer: Observer,
+    *,
+    online: bool = False,
+    labels: Mapping[str, LabelName] | None = None,
+) -> Iterator[Event]:
+    """`labels` are a reviewer's, by event id."""
+    good = list(parts_of(listener, known_good, observer))
+    if known_good and not good:
+        raise OddearError("none of the baseline's files could be read")
+    if online:
+        pieces = pieces_of(listener, files, observer)
+        return _in_order(pieces, good, detect, shares, labels or {})
+    return _together(list(parts_of(listener, files, observer)), good, detect, shares, labels or {})
+
+
+def _in_order(
+    pieces: Iterable[Piece],
+    known_good: list[Part],
+    detect: DetectSettings,
+    shares: TrackSettings,
+    labels: Mapping[str, LabelName],
 ) -> Iterator[Event]:
     """Each event as soon as it is known, from the judge that a worker runs."""
-    judge = Judge(GROUP, settings, detect, refits, topic_prefix=None)
-    for part in known_good:
-        judge.take([as_seed(part)], NOWHERE)
-    for piece in pieces:
-        yield from (said for said in judge.take([piece], NOWHERE) if isinstance(said, Event))
+    with closing(ProcessRefits()) as refits:
+        judge = Judge(GROUP, JudgeSettings(**dict(shares)), detect, refits, topic_prefix=None)
+        judge.take([as_seed(part) for part in known_good], NOWHERE)
+        recent: list[Piece] = []
+        for piece in pieces:
+            recent = [*(p for p in recent if p.part == piece.part and not piece.fresh), piece]
+            for event in judge.take([piece], NOWHERE):
+                if isinstance(event, Event):
+                    yield event
+                    if label := labels.get(event.id):
+                        tracks = joined(piece.tracks for piece in recent)
+                        judge.take(
+                            [Label(event.id, event.device, label, event.models, tracks)], NOWHERE
+                        )
 
 
-def scan_together(
-    parts: list[Part], known_good: list[Part], settings: JudgeSettings, detect: DetectSettings
+def _together(
+    parts: list[Part],
+    known_good: list[Part],
+    detect: DetectSettings,
+    shares: TrackSettings,
+    labels: Mapping[str, LabelName],
 ) -> Iterator[Event]:
     """Each part against the known-good ones if there are any, or else against the rest."""
     findings = {part.id: faults_of(part) for part in known_good + parts}
@@ -49,9 +87,10 @@ def scan_together(
     verdicts: dict[Track, dict[int, Verdict]] = {
         track: conclude_all(
             *_stack(parts, track),
-            settings_for(track, detect, settings),
+            settings_for(track, detect, shares),
             _stack(known_good, track) if known_good else None,
             faulty,
+            {source_of(event_id): label for event_id, label in labels.items()},
         )
         for track in (parts[0].tracks if parts else ())
     }
@@ -62,10 +101,7 @@ def scan_together(
 
 
 def _stack(parts: list[Part], track: Track) -> tuple[Views, Ints]:
-    views = {
-        name: np.concatenate([part.tracks[track][name] for part in parts])
-        for name in parts[0].tracks[track]
-    }
+    views = joined({track: part.tracks[track]} for part in parts)[track]
     return views, np.repeat([source_of(p.id) for p in parts], [len(p.windows) for p in parts])
 
 

@@ -28,12 +28,15 @@ class AnalyseSettings(Settings):
     """Past this much audio held for open clips, the longest idle is ended."""
 
 
-class JudgeSettings(Settings):
+class TrackSettings(Settings):
+    residual_share: float = Field(0.1, gt=0, lt=1)
+    """With separation, the share of the false-alarm rate that the residual may use."""
+
+
+class JudgeSettings(TrackSettings):
     quiet_seconds: float = Field(30, gt=0)
     """An alert resolves after this long without its cause."""
     absent_seconds: float = Field(86_400, gt=0)
     """A device that sends only now and then is offline after this long."""
-    residual_share: float = Field(0.1, gt=0, lt=1)
-    """With separation, the share of the false-alarm rate that the residual may use."""
     max_devices: int = Field(100_000, ge=1)
     """Past this many devices in a group, the longest silent is forgotten."""

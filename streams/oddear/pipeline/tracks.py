@@ -6,12 +6,14 @@ from oddear.detect.refits import Refits
 from oddear.detect.settings import DetectSettings
 from oddear.pipeline.events import Track
 from oddear.pipeline.messages import Models, differences
-from oddear.pipeline.settings import JudgeSettings
+from oddear.pipeline.settings import TrackSettings
 
 
-def settings_for(track: Track, detect: DetectSettings, judge: JudgeSettings) -> DetectSettings:
+def settings_for(track: Track, detect: DetectSettings, shares: TrackSettings) -> DetectSettings:
     """The tracks share one budget of false alarms, and one of false alerts."""
-    share = {"mix": 1, "target": 1 - judge.residual_share, "residual": judge.residual_share}[track]
+    share = {"mix": 1, "target": 1 - shares.residual_share, "residual": shares.residual_share}[
+        track
+    ]
     budgets = ("false_alarm_rate", "false_alerts_per_day")
     return detect.model_copy(update={name: getattr(detect, name) * share for name in budgets})
 
@@ -19,8 +21,8 @@ def settings_for(track: Track, detect: DetectSettings, judge: JudgeSettings) -> 
 class Baselines:
     """They take the models of the first vectors offered, and never mix in another's."""
 
-    def __init__(self, detect: DetectSettings, judge: JudgeSettings, refits: Refits) -> None:
-        self._detect, self._judge, self._refits = detect, judge, refits
+    def __init__(self, detect: DetectSettings, shares: TrackSettings, refits: Refits) -> None:
+        self._detect, self._shares, self._refits = detect, shares, refits
         self.models: Models = {}
         self.tracks: dict[Track, Baseline] = {}
         self._frozen = False
@@ -52,4 +54,4 @@ class Baselines:
             self.tracks[track] = Baseline.restore(baseline, self._settings(track), self._refits)
 
     def _settings(self, track: Track) -> DetectSettings:
-        return settings_for(track, self._detect, self._judge)
+        return settings_for(track, self._detect, self._shares)

@@ -1,0 +1,1 @@
+"""A simulated fleet of pet bowls, and a worker to judge it."""
