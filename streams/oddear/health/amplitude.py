@@ -9,7 +9,7 @@ from oddear.arrays import Floats
 
 _TAILS = np.array([0, 0.03, 0.1, 0.2, 0.4, 0.7, 1, 1.5, 2.5, 4, 6, 10, 15, 25, 50]) / 100
 _PEAK_RANKS = np.array([0, 1, 2, 4, 7, 11, 17, 25, 35, 50, 70, 90])
-_NEAR_PEAK = (4, 8, 11)  # indices into _TAILS
+_NEAR_PEAK = (5, 10)  # indices into _TAILS
 _BLOCKS = 100
 
 
@@ -27,15 +27,14 @@ def measure_amplitude(samples: Floats, offset: float, level: float) -> Floats:
     steps = [top[:-1] - top[1:], bottom[1:] - bottom[:-1], (peaks[:, :-1] - peaks[:, 1:]).ravel()]
 
     slope = samples[1:] - samples[:-1]
-    motion = np.square([slope[1:] + slope[:-1], slope[1:] - slope[:-1]])
-    usual = motion.sum(axis=1) / len(samples) + 1e-9 * level**2
+    usual = _motion(slope[1:], slope[:-1]) + 1e-9 * level**2
     inner = samples[1:-1]
     at_peaks = []
     for tail in _NEAR_PEAK:
-        near = ((inner >= top[tail]) | (inner <= bottom[tail])).astype(np.float32)
-        at_peaks.append(motion @ near / (np.count_nonzero(near) + 1) / usual)
+        near = ((inner >= top[tail]) | (inner <= bottom[tail])).nonzero()[0]
+        at_peaks.append(_motion(slope[1:].take(near), slope.take(near)) / usual)
 
-    drift = blocks.sum(axis=1).reshape(10, -1).sum(axis=1) * 10 / blocks.size
+    drift = blocks.reshape(10, -1).sum(axis=1) * 10 / blocks.size
     sizes = [
         *(usual / level**2),
         span / level,
@@ -49,6 +48,12 @@ def measure_amplitude(samples: Floats, offset: float, level: float) -> Floats:
     ]
     ratios = np.concatenate([np.concatenate(steps) / span, *at_peaks, sizes])
     return np.log10(np.abs(ratios) + 1e-4)
+
+
+def _motion(after: Floats, before: Floats) -> Floats:
+    """The mean square slope and curvature, from the steps on either side of some samples."""
+    both, product = float(after.dot(after) + before.dot(before)), 2 * float(after.dot(before))
+    return np.abs([both + product, both - product]) / max(len(after), 1)
 
 
 def peak_share(samples: Floats) -> float:

@@ -66,8 +66,9 @@ class Health:
         ]
 
         # Channels are heard apart: a mix-down would hide one channel's clipping or gaps.
+        # Copies of a channel, also in opposite phase, are heard once.
         distinct = {
-            sound.samples.tobytes(): sound
+            (sound.level, abs(sound.offset)): sound
             for sound, own, is_dead in zip(sounds, levels, dead, strict=True)
             if own > SILENCE_DB and sound.measurable and not (is_dead or corrupt)
         }
@@ -76,6 +77,7 @@ class Health:
         if distinct:
             faults = heard.max(axis=0)
             faults[_BANDWIDTH] = heard[:, _BANDWIDTH].min()  # a subwoofer channel has no treble
+        if faults[0] > 0.5:
             share = peak_share(list(distinct.values())[heard[:, 0].argmax()].centred)
         dead_channels = sum(1 << channel for channel, is_dead in enumerate(dead) if is_dead)
         return [*faults, level, share, dead_channels, corrupt, *_edges(loudest)]

@@ -13,15 +13,19 @@ from oddear.arrays import Floats
 RATE = 16_000
 _HARMONICS = np.arange(1, 11)
 _WIDTH = 40  # hertz around each harmonic, and so steps in its envelope
-_STEP_HZ = 0.05
-_OFFSETS_HZ = np.arange(-100, 101) * _STEP_HZ
-_DRIFTS_HZ = np.linspace(-0.5, 0.5, 41)
+_STEP_HZ = 0.0625
+_OFFSETS_HZ = np.arange(-80, 81) * _STEP_HZ
+_DRIFTS_HZ = np.linspace(-0.5, 0.5, 33)
 
 _AROUND = np.fft.fftfreq(_WIDTH, 1 / _WIDTH).astype(np.intp)
 _BINS = np.outer([50, 60], _HARMONICS).reshape(-1, 1) + _AROUND
-_TAPER = np.minimum(1, (_WIDTH / 2 + 1 - np.abs(_AROUND)) / 8).astype(np.float32) * _WIDTH / RATE
+_TAPER = np.minimum(1, (_WIDTH / 2 + 1 - np.abs(_AROUND)) / 8).astype(np.float32) / RATE
+_DFT = np.exp(-2j * np.pi * np.outer(_AROUND, np.arange(_WIDTH)) / _WIDTH).astype("c8")
+_TO_ENVELOPE = _DFT.conj() * _TAPER[:, None]
 _TURNS = np.exp(-2j * np.pi * np.outer(np.arange(_WIDTH) / _WIDTH, _OFFSETS_HZ)).astype("c8")
-_COMBS = np.rint(np.outer(_HARMONICS, _DRIFTS_HZ) / _STEP_HZ).astype(np.intp) + 100
+_COMBS = (
+    np.rint(np.outer(_HARMONICS, _DRIFTS_HZ) / _STEP_HZ).astype(np.intp) + len(_OFFSETS_HZ) // 2
+)
 _ROWS = np.arange(len(_BINS))
 _COMB_CELLS = _ROWS.reshape(2, -1, 1) * len(_OFFSETS_HZ) + _COMBS
 _COMB_WEIGHTS = (_HARMONICS**-0.5).astype(np.float32)
@@ -30,11 +34,16 @@ _SMOOTH = np.maximum(0, 3 - _LAG).astype(np.float32)
 _SMOOTH /= _SMOOTH.sum(axis=0)
 _NEIGHBOURS = np.array([(low <= abs(_AROUND)) & (abs(_AROUND) < 3 * low) for low in (1, 3, 7)]).T
 _NEIGHBOURS = (_NEIGHBOURS / _NEIGHBOURS.sum(axis=0)).astype(np.float32)
+_FLOORS = np.array([1e-6, 1e-6, 0.01, 1e-3, 0.01, 1e-3, 0.1, 0.1, 0.1, 0.01, 0.1, 0.2, 0])[:, None]
+
+_DECIMATION, _PHASES = 8, 6
+_TAPS = np.arange(_DECIMATION * _PHASES) - (_DECIMATION * _PHASES - 1) / 2
+_LOW_PASS = (np.sinc(_TAPS / _DECIMATION) * np.kaiser(len(_TAPS), 5)).astype(np.float32)
 
 
 def measure_mains(samples: Floats) -> Floats:
     """`[2 mains, 13 measures, 10 harmonics]` from at most a second at `RATE`, of unit variance."""
-    envelopes = scipy.fft.ifft(scipy.fft.rfft(samples, RATE)[_BINS] * _TAPER)
+    envelopes = _low_spectrum(samples)[_BINS] @ _TO_ENVELOPE
     power = np.square(np.abs(envelopes)) + 1e-12
     steps = max(2, len(samples) * _WIDTH // RATE)
     local = power @ _SMOOTH
@@ -53,9 +62,11 @@ def measure_mains(samples: Floats) -> Floats:
     line = strength[_ROWS, at] + 1e-12
 
     # What is left once the line is taken away shows how far it stands above its surroundings.
-    rest = (envelopes * _TURNS.T[at] - lines[_ROWS, at, None]) * weights
-    beside = np.square(np.abs(scipy.fft.fft(rest))) @ _NEIGHBOURS + 1e-12
-    plain = np.square(np.abs((envelopes * _TURNS.T[at]).sum(axis=1) / steps)) + 1e-12
+    stilled = envelopes * _TURNS.T[at]
+    rest = (stilled - lines[_ROWS, at, None]) * weights
+    beside = np.square(np.abs(rest @ _DFT)) @ _NEIGHBOURS + 1e-12
+    highest = strength.argmax(axis=1)
+    plain = np.square(np.abs(stilled.sum(axis=1) / steps)) + 1e-12
     ratios = [
         line,
         total,
@@ -64,15 +75,22 @@ def measure_mains(samples: Floats) -> Floats:
         plain / line,
         floor / middle,
         *(line / beside.T),
-        np.maximum(1 - line / (strength.max(axis=1) + 1e-12), 0),
+        np.maximum(1 - line / (strength[_ROWS, highest] + 1e-12), 0),
     ]
     places = [
-        np.abs(_OFFSETS_HZ[strength.argmax(axis=1)]),
-        np.repeat(np.abs(_DRIFTS_HZ[drift]), len(_HARMONICS)),
-        np.repeat([1.0, 2.0], len(_HARMONICS)),
+        np.abs(_OFFSETS_HZ[highest]),
+        np.abs(_DRIFTS_HZ[drift]).repeat(len(_HARMONICS)),
+        _BINS[:, 0] / 50,
     ]
     measures = np.log10(np.array(ratios + places) + _FLOORS)
     return measures.reshape(-1, 2, len(_HARMONICS)).transpose(1, 0, 2)
 
 
-_FLOORS = np.array([1e-6, 1e-6, 0.01, 1e-3, 0.01, 1e-3, 0.1, 0.1, 0.1, 0.01, 0.1, 0.2, 0])[:, None]
+def _low_spectrum(samples: Floats) -> Floats:
+    """1 Hz bins up to 1 kHz; decimating first is cheaper than transforming every sample."""
+    rows = samples[: len(samples) // _DECIMATION * _DECIMATION].reshape(-1, _DECIMATION)
+    parts = _LOW_PASS.reshape(_PHASES, _DECIMATION) @ rows.T
+    count = len(rows) - _PHASES + 1
+    low = sum(part[phase : phase + count] for phase, part in enumerate(parts))
+    spectrum: Floats = scipy.fft.rfft(low, RATE // _DECIMATION)
+    return spectrum

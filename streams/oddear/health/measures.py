@@ -35,13 +35,13 @@ class Sound:
     def of(cls, samples: Floats, rate: int) -> "Sound":
         live = np.ones(len(samples), bool)
         shortest = round(_SHORTEST_GAP_SECONDS * rate)
-        zero = samples == 0
+        heard, zero = samples, samples == 0
         if np.count_nonzero(zero) >= shortest:
             runs = np.flatnonzero(np.diff(zero, prepend=False, append=False)).reshape(-1, 2)
             for start, end in runs[runs[:, 1] - runs[:, 0] >= shortest]:
                 live[start:end] = False
-        heard = samples if live.all() else samples[live]
-        offset = float(heard.sum(dtype=np.float64)) / max(len(heard), 1)
+            heard = samples[live]
+        offset = float(heard.sum()) / max(len(heard), 1)
         centred = heard - offset
         level = float(centred @ centred / max(len(heard), 1)) ** 0.5
         return cls(samples, rate, live, centred, offset, level)
@@ -54,7 +54,8 @@ class Sound:
 def measure(sound: Sound) -> dict[str, Floats]:
     """The head's inputs by name, float32, without the batch axis."""
     # Gaps stay at zero, so that an offset does not turn their edges into steps.
-    unit = (sound.samples - sound.offset) * (1 / sound.level) * sound.live
+    unit = (sound.samples - sound.offset) * (1 / sound.level)
+    unit[~sound.live] = 0
     common = resample(unit, sound.rate, RATE)[:RATE]
     context = [
         sound.level,

@@ -6,7 +6,7 @@ from oddear.health.faults import HEAD_FAULTS
 READINGS = (
     *HEAD_FAULTS,  # probabilities; 0.5 is the threshold for a lone second
     "level_db",  # of the loudest channel, without its offset, relative to full scale
-    "peak_share",  # of the samples, near the extremes
+    "peak_share",  # of the samples near the extremes, in a clipped second
     "dead_channels",  # one bit per channel
     "corrupt",  # 0 or 1
     "opening_zeros_seconds",

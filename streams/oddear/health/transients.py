@@ -2,29 +2,31 @@
 
 import numpy as np
 
-from oddear.arrays import Floats, Ints
+from oddear.arrays import Floats
 
 _BLOCK = 16
 _BLOCKS = 1000
-_ORDER = 10
+_ORDER = 8
 _TOEPLITZ = np.abs(np.subtract.outer(np.arange(_ORDER), np.arange(_ORDER)))
 _ONES = np.ones(_BLOCK, np.float32)
 
 _SHORTEST_LAG, _LONGEST_LAG = 64, 4096
-_REPEATS = 3
-_SPIKES = 4
-_REACH = 320
-_RINGS = np.array([0, 1, 2, 3, 5, 8, 12, 18, 28, 44, 72, 120, 200, _REACH])
+_PLACES = np.arange(_BLOCK * _BLOCKS, dtype=np.uint32)
+_REPEATS = 2
+_AROUND = (-6, -3, -1, 0, 1, 3, 6)  # packets before and after the likeliest copy
+_SPIKES = 3
+_REACH = 256
+_RINGS = np.array([0, 1, 2, 3, 5, 8, 12, 18, 28, 44, 72, 120, 180, _REACH])
 _RING_STARTS = np.concatenate([_REACH + 1 - _RINGS[:1:-1], _REACH + _RINGS[:-1]])
 _RING_SIZES = np.diff(_RING_STARTS, append=2 * _REACH)
 
 
 def whiten(samples: Floats) -> Floats:
     """What linear prediction cannot foresee, where faults stand out from tones and rumble."""
-    lags = np.array([samples[lag:] @ samples[: len(samples) - lag] for lag in range(_ORDER + 1)])
-    covariance = lags[_TOEPLITZ] + np.eye(_ORDER) * (3e-4 * lags[0] + 1e-9)
+    lags = np.array([samples[lag:].dot(samples[: -lag or None]) for lag in range(_ORDER + 1)])
+    covariance = lags[_TOEPLITZ] + (_TOEPLITZ == 0) * (3e-4 * lags[0] + 1e-9)
     taps = np.concatenate([-np.linalg.solve(covariance, lags[1:])[::-1], [1]])
-    residual = np.zeros_like(samples)
+    residual = np.empty_like(samples)
     residual[_ORDER:] = np.correlate(samples, taps.astype(np.float32))
     residual[:_ORDER] = residual[2 * _ORDER : _ORDER : -1]
     return residual
@@ -52,50 +54,51 @@ def measure_transients(samples: Floats) -> dict[str, Floats]:
     }
 
 
-def _likely_lags(residual: Floats) -> tuple[Ints, Floats]:
-    """The lags at which runs of 18 signs recur most: signs survive a fade, and most a codec."""
-    signs = (residual > 0).astype(np.uint32)
+def _likely_lags(residual: Floats) -> list[tuple[int, float]]:
+    """The lags at which runs of 18 signs recur most, with their votes.
+
+    Signs survive a fade, and most of them a codec.
+    """
+    signs = (residual > 0).view(np.uint8)
     words = pairs = signs[:-2] * 2 + signs[2:]
-    for bits in (2, 4, 8):
-        words = (words[: -2 * bits] << bits) | words[2 * bits :]
-    words = (words[:-4] << 2) | pairs[32:]
+    words = words[:-4] * 4 + words[4:]
+    words = (words[:-8] * 16 + words[8:]).astype(np.uint32)
     # With its place in the low 14 bits, sorting puts each word next to its last occurrence.
-    keys = np.sort((words << 14) | np.arange(len(words), dtype=np.uint32))
-    lags = keys[1:] - keys[:-1]
-    lags = lags[((keys[1:] ^ keys[:-1]) < 1 << 14) & (lags < _LONGEST_LAG)]
-    votes = np.bincount(lags, minlength=_LONGEST_LAG + 3)
+    keys = words[:-20] << 24
+    keys |= words[16:-4] << 16
+    keys |= pairs[32:].astype(np.uint32) << 14
+    keys |= _PLACES[: len(keys)]
+    keys.sort()
+    lags = (keys[1:] - keys[:-1]).compress((keys[1:] ^ keys[:-1]) < 1 << 14)
+    votes = np.bincount(lags, minlength=_LONGEST_LAG)[_SHORTEST_LAG - 3 : _LONGEST_LAG]
     # A pitch wanders over neighbouring lags; a copy does not.
-    sharp = votes[3:-3] - (votes[:-6] + votes[6:] + votes[1:-5] + votes[5:-1]) / 2
-    sharp = sharp[_SHORTEST_LAG - 3 : len(residual) // 2]
-    best = np.argpartition(sharp, -_REPEATS)[-_REPEATS:]
-    return best + _SHORTEST_LAG, np.maximum(sharp[best], 0)
+    sharp = (2 * votes[3:-3] - votes[:-6] - votes[6:] - votes[1:-5] - votes[5:-1])[: len(keys) // 2]
+    best = []
+    for _ in range(_REPEATS):
+        at = int(sharp.argmax())
+        best.append((at + _SHORTEST_LAG, max(float(sharp[at]) / 2, 0)))
+        sharp[max(at - 1, 0) : at + 2] = -1
+    return best
 
 
 def _repeats(signals: Floats, energy: Floats) -> Floats:
     """`[candidates, measures]`: how exact each copy is, and how unlike the audio around it."""
-    lags, votes = _likely_lags(signals[1])
-    count = energy.shape[1]
-    sums = np.zeros((_REPEATS, 2, 2, count + 1))
-    for row, lag in zip(sums, lags, strict=True):
+    rows = []
+    for lag, votes in _likely_lags(signals[1]):
         first = -(-lag // _BLOCK)
         now = signals[:, first * _BLOCK :].reshape(2, -1, _BLOCK)
         before = signals[:, first * _BLOCK - lag : -lag].reshape(2, -1, _BLOCK)
-        row[0, :, first + 1 :] = (now * before) @ _ONES
-        row[1, :, first + 1 :] = np.sqrt(np.square(before) @ _ONES * energy[:, first:])
-    # Every block has the same say, so a copy in a quiet passage counts like any other.
-    alike = sums[:, 0] / (sums[:, 1] + 1e-7)
-    running = alike.cumsum(axis=2)
-    rows = []
-    for lag, vote, total in zip(lags, votes, running, strict=True):
-        packet = min(max(lag // _BLOCK - 1, 4), count // 4)
+        # Every block has the same say, so a copy in a quiet passage counts like any other.
+        sizes = np.sqrt(np.square(before) @ _ONES * energy[:, first:]) + 1e-7
+        total = ((now * before) @ _ONES / sizes).cumsum(axis=1, dtype=float)
+        packet = min(max(lag // _BLOCK - 1, 4), total.shape[1] // 4)
         brief = (total[:, 4:] - total[:, :-4]).max(axis=1) / 4
-        spans = (total[:, packet:] - total[:, :-packet]) / packet
-        at, last = spans[1].argmax(), spans.shape[1] - 1
-        near = np.array([-6, -3, -1, 0, 1, 3, 6]) * packet + at
-        around = spans[:, np.minimum(np.maximum(near, 0), last)].ravel()
-        unlike = 1.001 - np.concatenate([brief, around, total[:, -1] / count])
-        loudness = energy[0, at : at + packet].sum() / packet / _BLOCK
-        rows.append([*np.abs(unlike), lag, vote + 1, loudness + 1e-5])
+        spans = total[:, packet:] - total[:, :-packet]
+        at = int(spans[1].argmax())
+        around = spans.take([at + packet * step for step in _AROUND], axis=1, mode="clip") / packet
+        alike = [*brief.tolist(), *around.ravel().tolist(), *total[:, -1] / total.shape[1]]
+        loudness = float(energy[0, first + at : first + at + packet].sum()) / packet / _BLOCK
+        rows.append([*(abs(1.001 - value) for value in alike), lag, votes + 1, loudness])
     return np.log10(np.array(rows) + 1e-4)
 
 
