@@ -49,7 +49,8 @@ def _segments(blocks: Iterable[Floats], size: int, overlap: int) -> Iterator[tup
 
 
 def _target(separator: Separator, segment: Floats, rate: int) -> Floats:
-    channels = segment.reshape(len(segment), -1)
+    # A sample that is no number stays in the residual, and spoils nothing else.
+    channels = np.nan_to_num(segment, posinf=0, neginf=0).reshape(len(segment), -1)
     # Resampling rounds a length, each way; a little silence keeps the result from falling short.
     spare = 0 if rate == separator.rate else rate // separator.rate + 2
     heard = resample(np.pad(channels, [(0, spare), (0, 0)]), rate, separator.rate)
