@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient, ClusterMetadata
+from confluent_kafka.admin import AdminClient, ClusterMetadata  # type: ignore[attr-defined]
 
 from oddear.errors import OddearError
 from oddear.kafka.settings import KafkaSettings
@@ -44,7 +44,7 @@ def producer_config(settings: KafkaSettings) -> dict[str, Any]:
 def check_connection(settings: KafkaSettings, topics: Iterable[str] = ()) -> ClusterMetadata:
     """Raises `OddearError` for an unreachable broker, a wrong password or a denied topic."""
     errors: list[KafkaError] = []
-    config = client_config(settings) | {"error_cb": errors.append}
+    config: dict[str, Any] = client_config(settings) | {"error_cb": errors.append}
     try:
         admin = AdminClient(config | {"allow.auto.create.topics": False})
     except KafkaException as error:

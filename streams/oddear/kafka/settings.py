@@ -8,9 +8,9 @@ from oddear.settings import Settings
 
 
 class KafkaSettings(Settings):
-    brokers: str = Field("127.0.0.1:9092", min_length=1)
+    brokers: str = Field(default="127.0.0.1:9092", min_length=1)
     """HOST:PORT of one or more Kafka brokers, separated by commas."""
-    topic_prefix: str = Field("oddear", pattern=r"^[A-Za-z0-9._-]{1,200}$")
+    topic_prefix: str = Field(default="oddear", pattern=r"^[A-Za-z0-9._-]{1,200}$")
     """Begins the name of every topic, and names the workers' consumer group."""
     tls: bool | None = None
     """Encrypt the connection. On by default when a password or a certificate is given."""
@@ -26,11 +26,11 @@ class KafkaSettings(Settings):
     """Who signs in to Kafka."""
     sasl_password: SecretStr | None = None
     """Prefer ODDEAR_SASL_PASSWORD or the settings file: other users can see a flag."""
-    connect_seconds: float = Field(10, gt=0)
+    connect_seconds: float = Field(default=10, gt=0)
     """Give up on a broker that does not answer at start-up after this long."""
-    partitions: int = Field(12, ge=1)
+    partitions: int = Field(default=12, ge=1)
     """Of each topic that oddear creates. It is the most workers that can share the audio."""
-    replicas: int | None = Field(None, ge=1)
+    replicas: int | None = Field(default=None, ge=1)
     """Of each topic that oddear creates.  [default: 3, or every broker if there are fewer]"""
 
     @model_validator(mode="after")
@@ -81,17 +81,17 @@ class KafkaSettings(Settings):
 
 
 class WorkerSettings(Settings):
-    metrics_port: int = Field(9464, ge=1, le=65535)
+    metrics_port: int = Field(default=9464, ge=1, le=65535)
     """Serves /metrics, /healthz and /readyz."""
     metrics_host: str = "127.0.0.1"
     """The address to serve them on."""
     start_afresh: bool = False
     """Reset each baseline that other models made, or that cannot be recovered, and go on."""
-    session_seconds: float = Field(15, ge=6)
+    session_seconds: float = Field(default=15, ge=6)
     """A worker that is silent for this long loses its partitions to the others."""
-    snapshot_seconds: float = Field(600, gt=0)
+    snapshot_seconds: float = Field(default=600, gt=0)
     """A baseline that has changed is stored at least this often; a busy one sooner."""
-    max_loaded_megabytes: int = Field(512, ge=1)
+    max_loaded_megabytes: int = Field(default=1024, ge=1)
     """Past this much in baselines, the longest idle groups are put away until needed."""
     log_level: Literal["debug", "info", "warning"] = "info"
     """Of the JSON lines on standard error."""
