@@ -8,13 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from oddear.arrays import Floats
+from oddear.arrays import Floats, Ints, Views
 from oddear.audio.decode import open_audio
 from oddear.audio.files import find_audio
 from oddear.audio.resample import resample
+from oddear.detect.offline import conclude_all
 from oddear.detect.refits import InlineRefits
 from oddear.detect.settings import DetectSettings
 from oddear.detect.verdict import Label as LabelName
+from oddear.detect.verdict import Verdict
 from oddear.embed.settings import EmbedSettings
 from oddear.pipeline.analyse import Analyser
 from oddear.pipeline.events import Alert, Event
@@ -23,7 +25,6 @@ from oddear.pipeline.messages import Label, Message, Piece, Position
 from oddear.pipeline.models import load_models
 from oddear.pipeline.parts import Part, Parts
 from oddear.pipeline.records import Record
-from oddear.pipeline.scan import scan_together
 from oddear.pipeline.settings import (
     AnalyseSettings,
     HealthSettings,
@@ -137,10 +138,20 @@ def _parts(clips: Iterable[Heard]) -> list[Part]:
     return [step for step in steps if isinstance(step, Part)]
 
 
-def scan(clips: list[Heard], known_good: Iterable[Heard] = (), **detect: float) -> list[Event]:
-    """As `oddear scan` without `--online`."""
-    settings = JudgeSettings(), DetectSettings(**detect)
-    return list(scan_together(_parts(clips), _parts(known_good), *settings))
+def stacked(clips: list[Heard], first_source: int = 1) -> tuple[Views, Ints]:
+    views = [part.tracks["mix"] for part in _parts(clips)]
+    sources = np.repeat(np.arange(len(views)), [len(own["texture"]) for own in views])
+    return {
+        name: np.concatenate([own[name] for own in views]) for name in views[0]
+    }, sources + first_source
+
+
+def scan(
+    clips: list[Heard], known_good: list[Heard] | None = None, **detect: float
+) -> list[Verdict]:
+    """The detector's verdicts in `oddear scan` without `--online`."""
+    baseline = stacked(known_good, 10**9) if known_good else None
+    return list(conclude_all(*stacked(clips), DetectSettings(**detect), baseline).values())
 
 
 def gained(samples: Floats, decibels: float | Floats) -> Floats:

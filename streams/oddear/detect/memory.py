@@ -39,6 +39,10 @@ class Memory:
         self._stabilities: list[float | None] = []
         self._next_id = 0
 
+    @property
+    def full(self) -> bool:
+        return len(self.scorer) >= self.capacity - self.capacity // 64
+
     def rows_of(self, device: str) -> Ints:
         slots = self.scorer.slots
         return slots[self.owners[slots] == _number(device)]

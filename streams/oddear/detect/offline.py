@@ -41,7 +41,7 @@ def conclude_all(
         sound = {source: rows for source, rows in clips.items() if source not in unfit}
         for source, rows in _sample(sound if len(sound) >= FEWEST_CLIPS else clips).items():
             calibration.add(source, scores.combined[rows])
-    calibration.refresh(now=True)
+    calibration.fit()
     verdicts = {}
     for source, rows in clips.items():
         combined = scores.combined[rows]

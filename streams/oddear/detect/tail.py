@@ -41,5 +41,5 @@ class Tail:
         return float(np.interp(-score, -self.body[::-1], np.linspace(self.share, 1, 33)))
 
     def level(self, probability: float) -> float:
-        growth = max(self.share / probability, 1) ** (1 / self.count) - 1
+        growth = max(self.share / max(probability, 1e-100), 1) ** (1 / self.count) - 1
         return float(self.body[-1] + self.scale * self.count * growth)

@@ -1,18 +1,18 @@
 """A baseline's first audio: held back until there is enough, then screened for anomalies."""
 
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
-from oddear.arrays import Views
-from oddear.detect.calibration import Calibration
+from oddear.arrays import State, Views
 from oddear.detect.scorer import Scorer
 from oddear.detect.settings import DetectSettings
 
 WARM_UP_SECONDS = 240
 FEWEST_CLIPS = 5
 MOST_WINDOWS = 512
+SUSPECT_SHARE = 1 / 6
 
 
 @dataclass
@@ -21,37 +21,47 @@ class Clip:
     source: int
     views: Views
     seconds: float
-    trusted: bool
+    trusted: bool = False
     """An operator said that it is normal."""
 
-    def __len__(self) -> int:
-        return len(self.views["texture"])
+    @property
+    def windows(self) -> int:
+        return len(self.views.get("texture", ()))
 
 
-def progress(clips: list[Clip], heard_seconds: float) -> float:
-    audio = max(heard_seconds / WARM_UP_SECONDS, sum(map(len, clips)) / MOST_WINDOWS)
-    return min(audio, len(clips) / FEWEST_CLIPS, 1)
+@dataclass
+class WarmUp:
+    clips: list[Clip] = field(default_factory=list)
+    seconds: float = 0
+    """Heard, faulty clips included."""
 
+    @property
+    def windows(self) -> int:
+        return sum(clip.windows for clip in self.clips)
 
-def screen(clips: list[Clip], settings: DetectSettings) -> list[Clip]:
-    """Drops the clips that plainly stand out, unless most of their device's clips do."""
-    views = {name: np.concatenate([c.views[name] for c in clips]) for name in clips[0].views}
-    sources = np.repeat([clip.source for clip in clips], [len(clip) for clip in clips])
-    # With this many neighbours, a few clips of one fault cannot vouch for each other.
-    wide = {"neighbours": max(settings.neighbours, len(sources) // 6), "bank_size": len(sources)}
-    scorer = Scorer(settings.model_copy(update=wide))
-    scorer.insert(views, sources)
-    combined = scorer.score(views, sources).combined
-    scores = np.split(combined, np.cumsum([len(clip) for clip in clips[:-1]]))
-    calibration = Calibration()
-    for clip, own in zip(clips, scores, strict=True):
-        calibration.add(clip.source, own)
-    calibration.refresh(now=True)
-    odd = [calibration.probability(own) < 0.01 for own in scores]
-    totals = Counter(clip.device for clip in clips)
-    odds = Counter(clip.device for clip, is_odd in zip(clips, odd, strict=True) if is_odd)
-    return [
-        clip
-        for clip, is_odd in zip(clips, odd, strict=True)
-        if clip.trusted or not is_odd or odds[clip.device] > max(totals[clip.device] / 2, 1)
-    ]
+    @property
+    def progress(self) -> float:
+        audio = max(self.seconds / WARM_UP_SECONDS, self.windows / MOST_WINDOWS)
+        return min(audio, len(self.clips) / FEWEST_CLIPS, 1)
+
+    def suspects(self, settings: DetectSettings) -> set[int]:
+        """The sources of the oddest clips, which are to be judged before they are learned."""
+        clips, lengths = self.clips, [clip.windows for clip in self.clips]
+        views = {name: np.concatenate([c.views[name] for c in clips]) for name in clips[0].views}
+        sources = np.repeat([clip.source for clip in clips], lengths)
+        # With this many neighbours, a few clips of one fault cannot vouch for each other.
+        neighbours = max(settings.neighbours, int(SUSPECT_SHARE * len(sources)))
+        wide = settings.model_copy(update={"neighbours": neighbours, "bank_size": len(sources)})
+        scorer = Scorer(wide)
+        scorer.insert(views, sources)
+        starts = np.cumsum([0, *lengths[:-1]])
+        peaks = np.maximum.reduceat(scorer.score(views, sources).combined, starts)
+        oddest = np.argsort(-peaks, kind="stable")[: round(SUSPECT_SHARE * len(clips))]
+        return {clips[at].source for at in oddest if not clips[at].trusted}
+
+    def state(self) -> State:
+        return {"clips": [dict(vars(clip)) for clip in self.clips], "seconds": self.seconds}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        return cls([Clip(**clip) for clip in state["clips"]], state["seconds"])
