@@ -3,8 +3,8 @@
 import io
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from itertools import groupby
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -60,11 +60,28 @@ class Audio:
         self.cut_short = bytes_say == "cut"
         """Whether audio is missing or undecodable. Known once `blocks` is exhausted."""
         self._promised_frames = None if bytes_say else self._promise()
+        self._packets = container.demux(self._stream)
         self._failed = False
+        self._skipped = 0
+
+    def skip_to(self, frame: int) -> int:
+        """Call before `blocks`, which then begins at the frame returned: this one or an earlier.
+
+        Only PCM and FLAC can be entered at a known frame; for the rest it is 0.
+        """
+        exact = self._stream.codec_context.name.startswith(("pcm_", "flac"))
+        if frame > 0 and exact and self._container.format.name in ("wav", "aiff", "flac"):
+            with suppress(av.FFmpegError):
+                self._container.seek(frame, stream=self._stream)
+                # These formats count time in frames.
+                first = next(self._packets)
+                self._packets = chain([first], self._packets)
+                self._skipped = frame if first.pts is None else first.pts
+        return self._skipped
 
     def blocks(self, seconds: float = 1.0) -> Iterator[Floats]:
         """`[frames, channels]`, float32, with full scale at 1. Can be read once."""
-        done, promised = 0, self._promised_frames
+        done, promised = self._skipped, self._promised_frames
         padded = self._stream.codec_context.name == "aac"
         for block in self._converted(self._frames(), round(seconds * self.rate)):
             if padded and promised and done + len(block) <= promised + _AAC_PADDING_FRAMES:
@@ -102,7 +119,7 @@ class Audio:
     def _frames(self) -> Iterator[av.AudioFrame]:
         begun = False
         try:
-            for packet in self._container.demux(self._stream):
+            for packet in self._packets:
                 try:
                     frames = self._stream.decode(packet)
                 except av.FFmpegError:
@@ -154,11 +171,14 @@ def open_container(file: Any, bytes_say: Extent | None) -> InputContainer:
     """Opens anything with a `read` method, such that FFmpeg can open nothing else."""
     options = _OPTIONS | {"ignore_length": str(int(bytes_say == "unset"))}
     try:
-        return av.open(file, "r", container_options=options, metadata_errors="replace")
+        container: InputContainer = av.open(
+            file, "r", container_options=options, metadata_errors="replace"
+        )
     except (av.FFmpegError, OSError, ValueError) as error:
         raise BadAudioError(
             "it is not audio in a format that oddear reads, or its header is damaged or missing"
         ) from error
+    return container
 
 
 def _open_nameless(source: Path | bytes) -> BinaryIO:

@@ -1,12 +1,12 @@
 """`oddear alerts`."""
 
-import re
 import secrets
 import time
 from datetime import UTC, datetime, timedelta
 
 import click
 
+from oddear.cli.duration import duration
 from oddear.cli.options import with_settings
 from oddear.cli.service import show_notices, stop_on_signal
 from oddear.forward.receivers import Receiver
@@ -14,10 +14,6 @@ from oddear.forward.relay import Relay
 from oddear.forward.settings import ForwardSettings
 from oddear.kafka.settings import KafkaSettings
 from oddear.pipeline.events import Alert
-
-_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
-_DURATION_PART = re.compile(r"\s*([0-9]+(?:\.[0-9]+)?)\s*([smhdw])")
-_LONGEST_MUTE_DAYS = 3_650
 
 _group_option = click.option("--group", default="default", show_default=True, help="The group.")
 _device_option = click.option("--device", help="One device.  [default: the whole group]")
@@ -65,16 +61,6 @@ def test(forwarding: ForwardSettings) -> None:
     click.echo(f"{receiver.name} took the test alert", err=True)
 
 
-def _seconds(_: click.Context, __: click.Parameter, text: str) -> float:
-    parts = _DURATION_PART.findall(text.lower())
-    if not parts or _DURATION_PART.sub("", text.lower()).strip():
-        raise click.BadParameter(f"{text!r} is not a duration like 90s, 30m, 1h30m or 7d")
-    seconds: float = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)
-    if seconds > _LONGEST_MUTE_DAYS * _UNIT_SECONDS["d"]:
-        raise click.BadParameter(f"the longest is {_LONGEST_MUTE_DAYS}d")
-    return seconds
-
-
 @command.command()
 @_device_option
 @_group_option
@@ -82,8 +68,7 @@ def _seconds(_: click.Context, __: click.Parameter, text: str) -> float:
     "--for",
     "seconds",
     required=True,
-    metavar="DURATION",
-    callback=_seconds,
+    type=duration,
     help="Such as 90s, 30m, 1h30m or 7d.",
 )
 @with_settings(kafka=KafkaSettings)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 from platformdirs import user_state_path
-from tqdm import tqdm
 
 from oddear.audio.files import find_audio
 from oddear.audio.pcm import ENCODINGS
 from oddear.cli.options import with_settings
+from oddear.cli.output import progress, say
 from oddear.cli.service import show_notices, stop_on_signal
 from oddear.errors import BadAudioError, OddearError
 from oddear.kafka.sender import Sender
@@ -86,7 +86,7 @@ def command(
         try:
             sender.send_file(file, device, group=group, realtime=realtime)
         except BadAudioError as error:
-            tqdm.write(f"not sent: {error}", click.get_text_stream("stderr"))
+            say(f"not sent: {error}")
             unsent += 1
             return False
         return True
@@ -94,7 +94,7 @@ def command(
     def deliver(file: Path) -> bool:
         if sent := send(file):
             sender.flush()
-            click.echo(f"sent {click.format_filename(file)}", err=True)
+            say(f"sent {file}")
         return sent
 
     with open_sender() as sender:
@@ -103,12 +103,14 @@ def command(
             sender.delivery.patient = lambda: not stop.is_set()
             destination = repr((kafka.brokers, kafka.audio_topic, group, device))
             with closing(Ledger(user_state_path("oddear") / "sent.sqlite", destination)) as ledger:
-                click.echo(f"watching {', '.join(map(click.format_filename, sources))}", err=True)
+                say(f"watching {', '.join(sources)}")
                 watch(paths, deliver, ledger, sending.settle_seconds, stop)
         else:
-            for file in tqdm(files, unit="file", delay=1, leave=False, disable=None):
-                send(file)
+            with progress("sending") as show:
+                for number, file in enumerate(files, 1):
+                    send(file)
+                    show(number / len(files))
     if not watching:
-        click.echo(f"sent {len(files) - unsent} file(s) to {kafka.audio_topic}", err=True)
+        say(f"sent {len(files) - unsent} file(s) to {kafka.audio_topic}")
     if unsent:
         raise OddearError(f"{unsent} file(s) could not be read, and were not sent")

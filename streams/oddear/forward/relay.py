@@ -27,9 +27,7 @@ class Relay:
     ) -> None:
         ensure_topics(kafka, [kafka.alerts_topic])
         self._kafka, self._receiver, self._stop = kafka, receiver, stop
-        self._follower = Follower(
-            kafka, [kafka.alerts_topic], from_start=True, group=f"forward.{name}"
-        )
+        self._follower = Follower(kafka, [kafka.alerts_topic], group=f"forward.{name}")
         self._firing: dict[str, Alert] = {}
 
     def run(self, resend_seconds: float, *, from_now: bool = False) -> None:
@@ -73,7 +71,7 @@ class Relay:
                 self._firing.pop(alert.id, None)
         if is_new:
             # A commit that fails costs only a repeat, so Kafka's absence need not hold up alerts.
-            self._follower.consumer.commit(record, asynchronous=True)
+            self._follower.consumer.commit(message=record, asynchronous=True)
         return True
 
     def _deliver(self, alerts: list[Alert]) -> bool:

@@ -4,9 +4,11 @@ import logging
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import datetime
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
+    OFFSET_END,
     Consumer,
     KafkaError,
     KafkaException,
@@ -29,7 +31,12 @@ class Follower:
     """Topics and partitions that appear later are read from their start. Outages are ridden out."""
 
     def __init__(
-        self, settings: KafkaSettings, topics: Iterable[str], *, from_start: bool, group: str
+        self,
+        settings: KafkaSettings,
+        topics: Iterable[str],
+        *,
+        since: datetime | None = None,
+        group: str,
     ) -> None:
         self._settings, self._topics = settings, list(topics)
         cluster = check_connection(settings, self._topics)
@@ -47,26 +54,18 @@ class Follower:
                 "error_cb": self._on_error,
             }
         )
-        self.ends: dict[Partition, int] = {}
-        """Where each partition ended when reading began."""
-        self._behind: set[Partition] = set()
         try:
-            for partition in self._partitions(settings.connect_seconds):
-                start, end = self.consumer.get_watermark_offsets(
-                    TopicPartition(*partition), settings.connect_seconds
-                )
-                self.ends[partition] = end
-                if from_start and start < end:
-                    self._behind.add(partition)
+            partitions = self._partitions(settings.connect_seconds)
+            self.ends = self._offsets(partitions, OFFSET_END)
+            """Where each partition ended when reading began."""
+            moment = OFFSET_BEGINNING if since is None else round(since.timestamp() * 1000)
+            found = self._offsets(partitions, moment)
         except KafkaException as error:
             self.close()
             raise explain(settings, error.args[0]) from None
-        self.consumer.assign(
-            [
-                TopicPartition(*partition, OFFSET_BEGINNING if from_start else end)
-                for partition, end in self.ends.items()
-            ]
-        )
+        starts = {p: end if found[p] < 0 else found[p] for p, end in self.ends.items()}
+        self._behind = {p for p, end in self.ends.items() if starts[p] < end}
+        self.consumer.assign([TopicPartition(*p, start) for p, start in starts.items()])
         self._discovered = time.monotonic()
 
     @property
@@ -103,6 +102,17 @@ class Follower:
             for topic in self._topics
             for number in self.consumer.list_topics(topic, seconds).topics[topic].partitions
         ]
+
+    def _offsets(self, partitions: list[Partition], moment: int) -> dict[Partition, int]:
+        """Of the first record at or after a time in milliseconds, or of either end; else -1."""
+        if not partitions:
+            return {}
+        asked = [TopicPartition(*partition, moment) for partition in partitions]
+        answers = self.consumer.offsets_for_times(asked, self._settings.connect_seconds)
+        for answer in answers:
+            if answer.error is not None:
+                raise KafkaException(answer.error)
+        return {(answer.topic, answer.partition): answer.offset for answer in answers}
 
     def _discover(self) -> None:
         with suppress(KafkaException):  # `_on_error` tells of an outage.

@@ -4,6 +4,7 @@ import logging
 import time
 from collections import OrderedDict
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Generic, Self, TypeVar
 
 from confluent_kafka import Message
@@ -24,7 +25,7 @@ Item = TypeVar("Item", bound=Event | Alert | Rejection)
 class Reader(Generic[Item]):
     """Iterate over it, or `poll`. Its place is fixed when it is made, and never stored.
 
-    It begins with what Kafka still holds unless `from_start` is false, and with `follow` goes on
+    It begins with what was published `since`, or all that Kafka holds, and with `follow` goes on
     for ever. A repeat of any of the last 100,000 items is passed over.
     """
 
@@ -32,7 +33,7 @@ class Reader(Generic[Item]):
         self,
         settings: KafkaSettings,
         *kinds: type[Item],
-        from_start: bool = True,
+        since: datetime | None = None,
         follow: bool = True,
     ) -> None:
         topics: dict[type, str] = {
@@ -43,7 +44,7 @@ class Reader(Generic[Item]):
         self._kinds = {topics[kind]: kind for kind in kinds}
         self._settings, self._follow = settings, follow
         self._seen: OrderedDict[tuple[str | None, str, str], None] = OrderedDict()
-        self._follower = Follower(settings, self._kinds, from_start=from_start, group="tail")
+        self._follower = Follower(settings, self._kinds, since=since, group="tail")
         self._closed = False
         if len(missing := self._follower.missing) == len(self._kinds):
             problem = f"there is no topic {missing[0]}; start a worker, or check --topic-prefix"
@@ -107,18 +108,18 @@ def parse_published(kind: type[Item], record: Message) -> Item | None:
 
 
 def read_events(
-    settings: KafkaSettings, *, from_start: bool = True, follow: bool = True
+    settings: KafkaSettings, *, since: datetime | None = None, follow: bool = True
 ) -> Reader[Event]:
-    return Reader(settings, Event, from_start=from_start, follow=follow)
+    return Reader(settings, Event, since=since, follow=follow)
 
 
 def read_alerts(
-    settings: KafkaSettings, *, from_start: bool = True, follow: bool = True
+    settings: KafkaSettings, *, since: datetime | None = None, follow: bool = True
 ) -> Reader[Alert]:
-    return Reader(settings, Alert, from_start=from_start, follow=follow)
+    return Reader(settings, Alert, since=since, follow=follow)
 
 
 def read_rejections(
-    settings: KafkaSettings, *, from_start: bool = True, follow: bool = True
+    settings: KafkaSettings, *, since: datetime | None = None, follow: bool = True
 ) -> Reader[Rejection]:
-    return Reader(settings, Rejection, from_start=from_start, follow=follow)
+    return Reader(settings, Rejection, since=since, follow=follow)

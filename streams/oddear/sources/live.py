@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from oddear.arrays import Floats
 from oddear.errors import OddearError
-from oddear.kafka.sender import Sender, Stream, new_clip_id
+from oddear.kafka.sender import LIVE_CHUNK_SECONDS, Sender, Stream, new_clip_id
 from oddear.retry import Backoff
 from oddear.sources.connect import Source, UnavailableError
 from oddear.sources.pipe import Feed
@@ -25,7 +25,8 @@ class _Block:
     feed: Feed
     samples: Floats | bytes
     connected: float
-    arrived: float
+    heard: float
+    """When its last frame was heard. Both are by the monotonic clock."""
 
 
 def send_live(
@@ -76,15 +77,17 @@ def send_live(
             )
             _log.info("sending %s as the clip %s", source.name, clip)
         elif previous is not None and feed is not previous.feed:
-            stream.skip(missed := block.connected - previous.arrived)
+            stream.skip(missed := block.connected - previous.heard)
             _log.warning("%s is back; %.1f s are marked as a gap", source.name, missed)
         stream.write(block.samples)
         if realtime and not feed.endless:
             stream.wait_until_due()
         previous = block
-    if stream is None:
+    if stream is None or previous is None:
         raise OddearError(f"{source.name}: no audio arrived")
-    stream.close()
+    stream.close(cut_short=previous.feed.cut_short and not previous.feed.endless)
+    if previous.feed.endless is False and stop.is_set():
+        raise OddearError(f"{source.name}: stopped before its end")
 
 
 def _listen(
@@ -99,8 +102,11 @@ def _listen(
             try:
                 with source.connect() as feed:
                     endless = bool(feed.endless)
+                    heard = time.monotonic()
                     for samples in feed.blocks:
-                        arrivals.put(_Block(feed, samples, connected, time.monotonic()))
+                        # A stalled connection gives up its last block only when it times out.
+                        heard = min(time.monotonic(), heard + 2 * LIVE_CHUNK_SECONDS)
+                        arrivals.put(_Block(feed, samples, connected, heard))
                         worked = True
                         if time.monotonic() - connected > _STEADY_SECONDS:
                             backoff.reset()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from oddear.arrays import Floats
 from oddear.audio.decode import Audio, open_container
-from oddear.audio.framing import extent
+from oddear.audio.framing import Extent, extent
 from oddear.audio.pcm import ENCODINGS
 from oddear.errors import BadAudioError
 from oddear.kafka.sender import LIVE_CHUNK_SECONDS
@@ -26,6 +26,8 @@ class Feed:
     blocks: Iterator[Floats] | Iterator[bytes]
     endless: bool | None
     """Whether it is being recorded as it is read; `None` where only its pace can tell."""
+    cut_short: bool = False
+    """Known once `blocks` is exhausted."""
 
 
 class Pipe:
@@ -67,7 +69,8 @@ def decoded(pipe: Pipe, endless: bool | None) -> Iterator[Feed]:
     """Any format that a file may have, if it can be read from front to back."""
     try:
         unset = extent(io.BytesIO(pipe.head())) == "unset"
-        container = open_container(pipe, "unset" if unset or endless else None)
+        bytes_say: Extent | None = "unset" if unset or endless else None
+        container = open_container(pipe, bytes_say)
     except BadAudioError:
         pipe.check()
         raise
@@ -75,12 +78,14 @@ def decoded(pipe: Pipe, endless: bool | None) -> Iterator[Feed]:
     def blocks() -> Iterator[Floats]:
         try:
             yield from audio.blocks(LIVE_CHUNK_SECONDS)
+            feed.cut_short = audio.cut_short
         finally:
             pipe.check()
 
     with container:
-        audio = Audio(container)
-        yield Feed(audio.rate, audio.channels, audio.encoding, blocks(), endless)
+        audio = Audio(container, bytes_say)
+        feed = Feed(audio.rate, audio.channels, audio.encoding, blocks(), endless)
+        yield feed
 
 
 def raw(pipe: Pipe, rate: int, channels: int, encoding: str) -> Feed:
