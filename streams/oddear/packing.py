@@ -33,10 +33,10 @@ def unpack(packed: bytes) -> State:
     """Raises `ValueError` for bytes that `pack` did not write."""
 
     def revive(value: State) -> Any:
-        if _ARRAY not in value:
-            return value
-        dtype, shape, at = value[_ARRAY]
-        return np.ndarray(shape, _numeric(dtype), packed, end + at).copy()
+        match value.get(_ARRAY):
+            case [str(dtype), list(shape), int(at)]:
+                return np.ndarray(shape, _numeric(dtype), packed, end + at).copy()
+        return value
 
     try:
         end = _LENGTH.size + _LENGTH.unpack_from(packed)[0]

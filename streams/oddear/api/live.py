@@ -41,14 +41,14 @@ def send(
         return to_kafka.send_samples(audio, rate, device, group=group, clip=clip, began=began)
 
 
-def events(*, from_start: bool = True, follow: bool = True, **settings: Any) -> Reader[Event]:
-    """Iterate over it. It starts with what Kafka still holds, and with `follow` never ends."""
-    return read_events(_kafka(settings), from_start=from_start, follow=follow)
+def events(*, since: datetime | None = None, follow: bool = True, **settings: Any) -> Reader[Event]:
+    """Iterate over it. It starts at `since`, or with all that Kafka holds; `follow` never ends."""
+    return read_events(_kafka(settings), since=since, follow=follow)
 
 
-def alerts(*, from_start: bool = True, follow: bool = True, **settings: Any) -> Reader[Alert]:
+def alerts(*, since: datetime | None = None, follow: bool = True, **settings: Any) -> Reader[Alert]:
     """As `events`, for alerts."""
-    return read_alerts(_kafka(settings), from_start=from_start, follow=follow)
+    return read_alerts(_kafka(settings), since=since, follow=follow)
 
 
 def _kafka(settings: dict[str, Any]) -> KafkaSettings:

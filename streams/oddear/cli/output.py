@@ -66,6 +66,21 @@ def reading(description: str) -> Iterator["Observer"]:
         raise OddearError(f"{len(unreadable)} of the files could not be read")
 
 
+def tally(events: Iterable[Event]) -> Iterator[Event]:
+    """Passes the events on, and then sums them up."""
+    count = anomalous = unscored = 0
+    for event in events:
+        count += 1
+        anomalous += event.anomalous
+        unscored += event.score is None
+        yield event
+    say(f"{anomalous} anomalous among {count}")
+    if unscored == count > 0:
+        say("too little audio to learn what is normal, so only health was judged")
+    elif unscored:
+        say(f"the first {unscored} were the warm-up, and judged for health alone")
+
+
 def print_events(items: Iterable[BaseModel], output_format: str) -> None:
     """Events, alerts and rejections, each as soon as it comes."""
     for index, item in enumerate(items):

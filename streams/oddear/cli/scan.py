@@ -1,13 +1,12 @@
 """`oddear scan`"""
 
-from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import click
 
 from oddear.cli.options import with_settings
-from oddear.cli.output import format_option, print_events, reading, say
+from oddear.cli.output import format_option, print_events, reading, say, tally
 from oddear.detect.settings import DetectSettings
 from oddear.embed.settings import EmbedSettings
 from oddear.errors import OddearError
@@ -64,23 +63,13 @@ def command(
     files, known_good = audio_files(paths), audio_files(baseline) if baseline else []
     feedback = _feedback(labels) if labels else {}
     listener = load_models_or_texture(embed, health, separate, say)
-    counts: Counter[str] = Counter()
     with reading("scanning") as observer:
         events: Iterable[Event] = scan_files(
             listener, files, known_good, detect, shares, observer, online=online, labels=feedback
         )
         if output_format == "table" and not online:
             events = sorted(events, key=lambda event: (event.anomalous, event.score or 0))
-        print_events(_counted(events, feedback, counts), output_format)
-        if labels:
-            say(
-                f"{counts['labelled']} of {len(feedback)} labels are of these files, as they now are"
-            )
-        say(f"{counts['anomalous']} anomalous among {counts['all']}")
-        if counts["unscored"] == counts["all"] > 0:
-            say("too little audio to learn what is normal, so only health was judged")
-        elif counts["unscored"]:
-            say(f"the first {counts['unscored']} were the warm-up, and judged for health alone")
+        print_events(tally(_matching(events, feedback) if labels else events), output_format)
 
 
 def _feedback(path: Path) -> dict[str, LabelName]:
@@ -97,10 +86,9 @@ def _feedback(path: Path) -> dict[str, LabelName]:
     return labels
 
 
-def _counted(
-    events: Iterable[Event], labelled: Container[str], counts: Counter[str]
-) -> Iterator[Event]:
+def _matching(events: Iterable[Event], labels: Collection[str]) -> Iterator[Event]:
+    matched = 0
     for event in events:
-        counts.update(all=1, anomalous=int(event.anomalous), unscored=int(event.score is None))
-        counts["labelled"] += event.id in labelled
+        matched += event.id in labels
         yield event
+    say(f"{matched} of {len(labels)} labels match an event of this scan")

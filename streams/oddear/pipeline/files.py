@@ -80,13 +80,13 @@ def _drafts(
     listener: Listener, files: list[Path], origins: list[str], observer: Observer
 ) -> Iterator[Draft]:
     clips = OpenClips(AnalyseSettings(), listener.window_seconds, listener.hop_seconds)
-    devices = _devices(files)
+    devices = devices_of(files)
     sizes = [file.stat().st_size if file.exists() else 0 for file in files]
     done, total = 0, sum(sizes) or 1
     for index, (file, size) in enumerate(zip(files, sizes, strict=True)):
         time = file.stat().st_mtime if file.exists() else 0
         origins.append(stable_id(str(file.resolve()), size, time))
-        device, clip, name = _text(devices[file.parent]), _text(file.name), _text(str(file))
+        device, clip, name = devices[file.parent], as_text(file.name), as_text(str(file))
         upload = Upload(device, GROUP, clip, file, Position(0, index), time, time, file=name)
         try:
             for draft in clips.take(upload):
@@ -97,16 +97,16 @@ def _drafts(
         done += size
 
 
-def _devices(files: list[Path]) -> dict[Path, str]:
+def devices_of(files: list[Path]) -> dict[Path, str]:
     """A folder's name, or its whole path where two share a name."""
     folders = {folder: folder.resolve() for folder in {file.parent for file in files}}
     uses = Counter(real.name for real in set(folders.values()))
     return {
-        folder: real.name if real.name and uses[real.name] == 1 else str(folder)
+        folder: as_text(real.name if real.name and uses[real.name] == 1 else str(folder))
         for folder, real in folders.items()
     }
 
 
-def _text(name: str) -> str:
+def as_text(name: str) -> str:
     """A name's bytes need not be UTF-8, but an event's must."""
     return os.fsencode(name).decode(errors="backslashreplace")

@@ -1,0 +1,124 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+
+import oddear as api
+from oddear.demo import sounds
+from rig import RATE, meal
+
+RNG = np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def meals(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("meals") / "bowl"
+    folder.mkdir()
+    for seed in range(60):
+        soundfile.write(folder / f"{seed:02}.wav", meal(seed=seed), RATE)
+    soundfile.write(folder / "07.wav", sounds.with_tone(meal(seed=7), RNG), RATE)
+    soundfile.write(folder / "09.wav", sounds.with_hum(meal(seed=9), RNG), RATE)
+    (folder / "notes.txt").write_text("not audio")
+    return folder
+
+
+def lines(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def test_scan_finds_the_odd_files_and_goes_on_with_texture_where_panns_cannot_be_had(oddear, meals):
+    done = oddear("scan", meals, "--format", "jsonl")
+    events = {event["clip"]: event for event in lines(done)}
+    assert len(events) == 60 and events["07.wav"]["file"] == str(meals / "07.wav")
+    assert {event["device"] for event in events.values()} == {"bowl"}
+    flagged = {name for name, event in events.items() if event["anomalous"]}
+    assert {"07.wav", "09.wav"} <= flagged and len(flagged) <= 4
+    assert "hum" in events["09.wav"]["faults"]
+    assert done.stderr.count("going on with --embedder texture") == 1
+
+
+def test_a_named_embedder_is_never_replaced(oddear, meals):
+    assert not oddear("scan", meals, "--embedder", "panns", status=1).stdout
+
+
+@pytest.mark.parametrize("online", [False, True])
+def test_scan_judges_against_a_baseline(meals, tmp_path, online):
+    for seed in range(3):
+        soundfile.write(tmp_path / f"odd-{seed}.wav", sounds.with_bang(meal(seed=seed), RNG), RATE)
+        soundfile.write(tmp_path / f"usual-{seed}.wav", meal(seed=100 + seed), RATE)
+    events = api.scan(tmp_path, baseline=meals, online=online, embedder="texture")
+    assert [event.anomalous for event in events] == [True] * 3 + [False] * 3
+
+
+def test_exported_labels_steer_the_next_scan(oddear, meals, tmp_path):
+    tone = next(event for event in api.scan(meals, embedder="texture") if event.clip == "07.wav")
+    (labels := tmp_path / "labels.csv").write_text(f"id,label\n{tone.id},rare\n")
+    done = oddear("scan", meals, "--embedder", "texture", "--labels", labels, "--format", "jsonl")
+    assert tone.anomalous
+    assert [event["anomalous"] for event in lines(done) if event["id"] == tone.id] == [False]
+    assert "1 of 1 labels" in done.stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--online"]])
+def test_too_little_audio_is_said_and_health_is_still_reported(oddear, tmp_path, flags):
+    soundfile.write(tmp_path / "dead.wav", np.zeros(3 * RATE), RATE)
+    done = oddear("scan", tmp_path, "--embedder", "texture", *flags)
+    assert "too little audio" in done.stderr
+    assert "ANOMALOUS" in done.stdout and "silent" in done.stdout
+
+
+@pytest.mark.parametrize("command", [["check"], ["scan", "--embedder", "texture"]])
+def test_an_unreadable_file_is_reported_and_the_rest_go_on(oddear, meals, tmp_path, command):
+    (tmp_path / "a broken.wav").write_bytes(b"RIFF" + bytes(50))
+    shutil.copy(meals / "00.wav", tmp_path / "Küche É.WAV")
+    shutil.copy(meals / "01.wav", tmp_path / os.fsdecode(b"latin-\xe9\x1b[2J.wav"))
+    done = oddear(*command, tmp_path, status=1)
+    assert "skipped" in done.stderr and "a broken.wav" in done.stderr
+    assert "Küche É.WAV" in done.stdout and "latin-" in done.stdout and "\x1b" not in done.stdout
+
+
+def test_check_names_every_fault_in_a_long_file_and_a_file_cut_short(oddear, tmp_path):
+    sound = np.concatenate([meal(30), sounds.with_hum(meal(30), RNG), sounds.clipped(meal(9), RNG)])
+    soundfile.write(tmp_path / "long.wav", sound, RATE)
+    (tmp_path / "short.wav").write_bytes((tmp_path / "long.wav").read_bytes()[:100_000])
+    long, short = lines(oddear("check", tmp_path, "--format", "jsonl"))
+    assert long["faults"] == ["hum", "clipped"] and len(long["seconds"]) == 69
+    assert short["faults"] == ["corrupt"]
+
+
+def test_the_same_sound_in_any_lossless_form_gets_the_same_verdict(tmp_path):
+    sound = (sounds.with_hum(meal(), RNG) * 2**15).astype(np.int16)
+    for name, subtype in ("a.wav", "PCM_16"), ("b.flac", "PCM_24"), ("c.aiff", "PCM_32"):
+        soundfile.write(tmp_path / name, sound, RATE, subtype)
+    first, *others = (checkup.model_dump(exclude={"file"}) for checkup in api.check(tmp_path))
+    assert first["faults"] == ["hum"] and others == [first, first]
+
+
+def test_folders_of_one_name_are_different_devices(meals, tmp_path):
+    for site in "north", "south":
+        (tmp_path / site / "pump").mkdir(parents=True)
+        shutil.copy(meals / "00.wav", tmp_path / site / "pump")
+    assert len({event.device for event in api.scan(tmp_path, embedder="texture")}) == 2
+
+
+def test_a_folder_with_no_audio_is_an_error(oddear, tmp_path):
+    assert "no audio files in" in oddear("check", tmp_path, status=1).stderr
+
+
+def test_the_api_sends_and_reads(brokers, prefix, start_worker, meals):
+    start_worker()
+    kafka = {"brokers": brokers, "topic_prefix": prefix}
+    clips = {api.send(meals / "00.wav", "a", **kafka), api.send(meal(), "b", rate=RATE, **kafka)}
+    with api.events(**kafka) as reader:
+        events = iter(reader)
+        assert {next(events).clip, next(events).clip} == clips
+
+
+def test_sending_through_the_api_loads_no_model():
+    program = "import oddear, sys; oddear.send; print({'onnxruntime', 'scipy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
