@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from oddear.arrays import Floats, Ints, State
 
 DIMENSIONS = 40
+NEIGHBOURS = 15
+"""The most that the graph needs for each row."""
 FEWEST_ROWS = 50
 """A smaller bank is one cluster."""
 
@@ -20,35 +23,33 @@ def refit(job: State) -> State:
         return {"labels": np.zeros(rows, np.int16), "map": np.zeros((rows, 2), np.float32)}
     import hdbscan
 
-    layout = _layout(job["neighbours"], job["distances"])
+    # UMAP counts a row as its own first neighbour.
+    graph = (
+        np.column_stack([np.arange(rows), job["neighbours"]]).astype(np.int32),
+        np.column_stack([np.zeros(rows), job["distances"]]).astype(np.float32),
+    )
+    layout = _layout(graph, n_components=DIMENSIONS, min_dist=0, n_epochs=100, init="random")
     labels = hdbscan.HDBSCAN(max(15, rows // 50), min_samples=10).fit_predict(layout)
     centred = layout - layout.mean(axis=0)
     flat = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
+    flat = _layout(graph, n_components=2, min_dist=0.1, n_epochs=30, init=flat)
     return {"labels": labels.astype(np.int16), "map": flat.astype(np.float32)}
 
 
-def _layout(neighbours: Ints, distances: Floats) -> Floats:
-    rows = len(neighbours)
-    # UMAP counts a row as its own first neighbour.
-    graph = (
-        np.column_stack([np.arange(rows), neighbours]).astype(np.int32),
-        np.column_stack([np.zeros(rows), distances]).astype(np.float32),
-    )
+def _layout(graph: tuple[Ints, Floats], **options: Any) -> Floats:
+    rows, neighbours = graph[0].shape
     with warnings.catch_warnings():
         # It warns that a seed means one thread, and that a given graph rules out `transform`.
         warnings.simplefilter("ignore")
         reducer = _import_umap().UMAP(
-            n_neighbors=graph[0].shape[1],
-            n_components=DIMENSIONS,
-            min_dist=0,
-            n_epochs=100,
-            init="random",
-            random_state=0,
-            precomputed_knn=graph,
+            n_neighbors=neighbours, random_state=0, precomputed_knn=graph, **options
         )
-        return np.nan_to_num(reducer.fit_transform(np.zeros((rows, 1))))
+        # A row that has no neighbours comes back as NaN.
+        layout: Floats = np.nan_to_num(reducer.fit_transform(np.zeros((rows, 1))))
+    return layout
 
 
+@cache
 def _import_umap() -> Any:
     """Imports umap so that it compiles only the kernels that run, and keeps them on disk.
 

@@ -2,22 +2,16 @@
 
 import numpy as np
 
-from oddear.arrays import Floats, Ints
+from oddear.arrays import Bools, Floats, Ints
 from oddear.detect.bank import FAR, UNIT, Bank
 
-CLOSEST = UNIT / 400
+CLOSEST = UNIT // 100
 """Distances count as at least this, or identical rows would have infinite density."""
 
 # A key is a squared distance with a slot in its low bits, so that ties go to the lower slot.
 _SLOT_BITS = 16
 _SLOT = (1 << _SLOT_BITS) - 1
 _NONE = FAR << _SLOT_BITS
-
-
-def lengths(squared: Ints) -> Floats:
-    """Sorted squared distances as distances; where they run out, the last one repeats."""
-    found = np.maximum.accumulate(np.where(squared < FAR, squared, 0), axis=-1)
-    return np.maximum(np.sqrt(found), CLOSEST)
 
 
 def _smallest_keys(squared: Ints, count: int) -> Ints:
@@ -46,7 +40,7 @@ class Lof:
         self._horizons = np.zeros(shape, np.int64)
 
     def insert(self, slot: int, squared: Ints) -> None:
-        """Links a new row, given its `[facets, top]` squared distances."""
+        """Links a new row, given its `[facets, rows]` squared distances to the others."""
         keys = (squared.T.astype(np.int64) << _SLOT_BITS) | slot
         rows, facets = np.nonzero(keys < self._horizons[: len(keys)])
         merged = np.column_stack([self._keys[rows, facets], keys[rows, facets]])
@@ -93,22 +87,46 @@ class Lof:
 
     def k_distances(self, slots: Ints) -> Floats:
         """`[rows, facets]`; 0 for a row with fewer than k neighbours."""
-        squared = self._keys[slots, :, self._k - 1] >> _SLOT_BITS
-        return np.sqrt(np.where(squared < FAR, squared, 0))
+        return _distances(self._keys[slots, :, self._k - 1])
+
+    def distances(self, near: Ints, rank: int) -> Floats:
+        """How far each of `[..., facets, k]` rows is from its own neighbour of this rank."""
+        return _distances(self._keys[near, self._facets, rank]) * (near >= 0)
 
     def score(self, squared: Ints) -> tuple[Floats, Ints]:
         """Factors `[windows, facets]` and nearest slots `[windows, facets, k]`."""
         near, distances = _split(_smallest_keys(squared, self._k))
-        theirs, their_distances = _split(self._keys[near, self._facets, : self._k])
-        reach = np.maximum(distances, their_distances[..., -1])
-        beyond = self._keys[theirs, self._facets[:, None], self._k - 1] >> _SLOT_BITS
-        their_reach = np.maximum(their_distances, np.sqrt(np.where(beyond < FAR, beyond, 0)))
-        found = near >= 0
-        count = np.maximum(found.sum(axis=-1), 1)
-        density = (found / their_reach.mean(axis=-1)).sum(axis=-1) / count
-        factors = density * (found * reach).sum(axis=-1) / count
-        return np.where(found[..., 0], factors, 1), near
+        theirs = self._keys[near.swapaxes(1, 2), self._facets[:, 0], : self._k]
+        their_reach = self._reach(*_split(theirs)).swapaxes(1, 2)
+        return _factors(near, self._reach(near, distances), their_reach), near
+
+    def own_factors(self, slots: Ints, near: Ints, distances: Floats) -> Floats:
+        """`[rows, facets]` for all the bank's rows at once, given their `neighbours`."""
+        reach = np.ones(self._horizons.shape)
+        reach[slots] = self._reach(near, distances)
+        return _factors(near, reach[slots], reach[near, self._facets])
+
+    def _reach(self, near: Ints, distances: Floats) -> Floats:
+        """The mean reachability distance: one over the paper's local reachability density."""
+        reach: Floats = np.maximum(distances, self.distances(near, self._k - 1)).mean(axis=-1)
+        return reach
+
+
+def _factors(near: Ints, reach: Floats, their_reach: Floats) -> Floats:
+    return mean_of_known(reach[..., None] / their_reach, near >= 0)
+
+
+def mean_of_known(ratios: Floats, known: Bools) -> Floats:
+    """Over the last axis; 1, which is ordinary, where there is nothing to compare with."""
+    count = known.sum(axis=-1)
+    return (np.where(known, ratios, 0).sum(axis=-1) + (count == 0)) / np.maximum(count, 1)
+
+
+def _distances(keys: Ints) -> Floats:
+    return np.sqrt((keys >> _SLOT_BITS) * (keys < _NONE))
 
 
 def _split(keys: Ints) -> tuple[Ints, Floats]:
-    return np.where(keys < _NONE, keys & _SLOT, -1), lengths(keys >> _SLOT_BITS)
+    """Sorted keys as slots and distances; where they run out, the last distance repeats."""
+    distances = np.maximum.accumulate(np.maximum(_distances(keys), CLOSEST), axis=-1)
+    return np.where(keys < _NONE, keys & _SLOT, -1), distances

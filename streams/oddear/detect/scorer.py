@@ -1,4 +1,4 @@
-"""Scores windows against a bank with LOF and with its clusters, on one scale."""
+"""Scores windows against a bank, with LOF and with its clusters, on one scale."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,16 +6,25 @@ from typing import Self
 import numpy as np
 
 from oddear.arrays import Bools, Floats, Ints, State, Views
-from oddear.detect.bank import FAR, Bank, Points, to_points
-from oddear.detect.lof import CLOSEST, Lof, lengths
+from oddear.detect.bank import Bank, Points, to_points
+from oddear.detect.clusters import NEIGHBOURS
+from oddear.detect.lof import Lof
+from oddear.detect.radii import LARGE_SHARE as LARGE_SHARE
+from oddear.detect.radii import Radii
 from oddear.detect.settings import DetectSettings
+from oddear.errors import OddearError
 
-LARGE_SHARE = 0.12
+STATE_VERSION = 1
+
+_RESCALES_PER_TURNOVER = 16
+_LEAST_SPREAD = 0.02
+_LEAST_POOLED_SPREAD = 0.5
+"""Floors under the scales, which would be zero for a bank of identical rows."""
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Per window. A typical row of the bank scores 0, and its 85th percentile 1."""
+    """Per window. On each detector a typical row of the bank scores 0, its 85th percentile 1."""
 
     lof: Floats
     hdbscan: Floats
@@ -23,116 +32,144 @@ class Scores:
     nearest: Ints
     """`[windows, k]` slots, nearest first; -1 where the bank has too few."""
     cluster: Ints
-    """The normal cluster that fits best; -1 for none."""
+    """The nearest row's cluster; -1 for none."""
 
 
 class Scorer:
+    """Every facet of every view is scored apart, and the facets are pooled by a soft maximum.
+
+    A `source` names the clip that a window came from: windows of one source overlap, so they are
+    never each other's neighbours. No result depends on how windows are batched.
+    """
+
     def __init__(self, settings: DetectSettings) -> None:
         self._settings = settings
-        size = settings.bank_size
-        self.clusters = np.zeros(size, np.int16)
-        self.vouched = np.zeros(size, bool)
-        self.map = np.zeros((size, 2), np.float32)
+        self.map = np.zeros((settings.bank_size, 2), np.float32)
+        """By slot: the row's place on the latest refit's map."""
         self._changes = 0
-        self._refitted = False
         self._allocate([], 0)
 
     def _allocate(self, widths: list[int], texture_width: int) -> None:
-        self._bank = Bank(self._settings.bank_size, widths)
-        self._lof = Lof(self._bank, self._settings.neighbours)
-        self.textures = np.zeros((self._settings.bank_size, texture_width), np.float16)
-        self._normal = np.zeros(1, np.int16)
-        self._spreads = np.ones((1, len(widths)))
-        self._scale = np.stack([np.zeros((2, len(widths))), np.ones((2, len(widths)))])
+        size, k = self._settings.bank_size, self._settings.neighbours
+        self._bank = Bank(size, widths)
+        self._lof = Lof(self._bank, k)
+        self._radii = Radii(self._lof, size, len(widths), k)
+        self.textures = np.zeros((size, texture_width), np.float16)
+        """By slot: the row's texture vector."""
+        # Each is a centre and a spread: for every detector and facet, then for every detector.
+        self._facet_scale = np.stack([np.zeros((2, len(widths))), np.ones((2, len(widths)))])
+        self._pooled_scale = np.array([[0.0, 0.0], [1.0, 1.0]])
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self._bank.used))
 
     @property
     def slots(self) -> Ints:
+        """Those in use."""
         return np.flatnonzero(self._bank.used)
 
     @property
     def sources(self) -> Ints:
+        """By slot."""
         return self._bank.sources
 
+    @property
+    def clusters(self) -> Ints:
+        """By slot; a row newer than the latest refit has its nearest row's."""
+        return self._radii.clusters
+
+    @property
+    def vouched(self) -> Bools:
+        """By slot."""
+        return self._radii.vouched
+
+    def k_distances(self, slots: Ints) -> Floats:
+        """Small for a row that adds little to the bank; 0 while it has under k neighbours."""
+        distances: Floats = self._lof.k_distances(slots).mean(axis=1)
+        return distances
+
     def score(self, views: Views, sources: Ints) -> Scores:
+        settings = self._settings
         if not len(self) or not len(sources):
-            zeros, none = np.zeros(len(sources)), np.full(len(sources), -1)
-            return Scores(
-                zeros, zeros, zeros, np.tile(none[:, None], self._settings.neighbours), none
-            )
-        raw, nearest, cluster = self._raw(to_points(views), sources)
-        both = ((raw - self._scale[0]) / self._scale[1]).mean(axis=-1).round(6)
-        weights = np.array([self._settings.lof_weight, self._settings.hdbscan_weight])
-        return Scores(
-            both[:, 0], both[:, 1], (both * weights).sum(1) / weights.sum(), nearest, cluster
+            zeros, none = np.zeros(len(sources)), np.full((len(sources), settings.neighbours), -1)
+            return Scores(zeros, zeros, zeros, none, none[:, 0])
+        squared = self._bank.squared_distances(to_points(views), sources)
+        factors, near = self._lof.score(squared)
+        covered = (squared < self._radii.covers[:, : self._bank.top]).any(axis=-1)
+        ratios = np.stack([factors, self._radii.score(squared)], axis=1)
+        ratios = np.where(covered[:, None], np.minimum(ratios, 1), ratios)
+        # Rounded, since the last bits of a logarithm differ between processors.
+        lof, hdbscan = _scaled(self._pooled(np.log(ratios)), self._pooled_scale).round(6).T
+        combined = (settings.lof_weight * lof + settings.hdbscan_weight * hdbscan) / (
+            settings.lof_weight + settings.hdbscan_weight
         )
+        nearest = near[:, 0]
+        cluster = np.where(nearest[:, 0] < 0, -1, self.clusters[nearest[:, 0]])
+        return Scores(lof, hdbscan, combined, nearest, cluster)
 
-    def _raw(self, points: Points, sources: Ints) -> tuple[Floats, Ints, Ints]:
-        squared = self._bank.squared_distances(points, sources)
-        factors, nearest = self._lof.score(squared)
-        ratios = self._to_clusters(squared) / self._spreads
-        raw = np.stack([factors, ratios.min(axis=1)], axis=1)
-        raw[~np.isfinite(raw)] = 1
-        odd = np.flatnonzero(self.vouched & ~np.isin(self.clusters, self._normal))
-        if len(odd):
-            radii = np.maximum(0.6 * self._lof.k_distances(odd).T, CLOSEST)
-            excuse = (np.sqrt(squared[..., odd]) / radii).min(axis=-1)
-            raw = np.minimum(raw, np.maximum(excuse, 1)[:, None])
-        return np.log(raw), nearest[:, 0], self._normal[ratios.mean(axis=-1).argmin(axis=1)]
-
-    def _members(self, cluster: int) -> Bools:
-        return self._bank.used & (self.clusters == cluster)
-
-    def _to_clusters(self, squared: Ints) -> Floats:
-        out = np.full((len(squared), len(self._normal), squared.shape[1]), np.inf)
-        for at, cluster in enumerate(self._normal):
-            own = squared[..., np.flatnonzero(self._members(cluster))]
-            if k := min(self._settings.neighbours, own.shape[-1]):
-                near = np.sort(np.partition(own, k - 1)[..., :k])
-                out[:, at] = np.where(near[..., 0] < FAR, lengths(near).mean(axis=-1), np.inf)
-        return out
+    def _pooled(self, logs: Floats) -> Floats:
+        """`[windows, 2, facets]` to `[windows, 2]`. One odd facet is enough, and more add to it."""
+        pooled: Floats = np.logaddexp.reduce(_scaled(logs, self._facet_scale), axis=-1)
+        return pooled
 
     def _rescale(self) -> None:
         self._changes = 0
         slots = self.slots
         if not len(slots):
             return
-        labels, counts = np.unique(self.clusters[slots], return_counts=True)
-        self._normal = labels[(labels >= 0) & (counts >= LARGE_SHARE * len(slots))]
-        if not len(self._normal):
-            self._normal = labels
-        sample = slots[:: len(slots) // 256 + 1]
-        points, sources = self._bank.rows(sample), self.sources[sample]
-        far = self._to_clusters(self._bank.squared_distances(points, sources))
-        far[~np.isfinite(far)] = CLOSEST
-        own = [far[self.clusters[sample] == c, at] for at, c in enumerate(self._normal)]
-        self._spreads = np.array([np.median(d if len(d) else far[:, 0], axis=0) for d in own])
-        median, high = np.quantile(self._raw(points, sources)[0], [0.5, 0.85], axis=0)
-        self._scale = np.stack([median, np.maximum(high - median, 0.02)])
+        near, distances = self._lof.neighbours(slots)
+        self._radii.measure(slots, distances)
+        factors = self._lof.own_factors(slots, near, distances)
+        logs = np.log(np.stack([factors, self._radii.own_scores(near, distances)], axis=1))
+        self._facet_scale = _scale_of(logs, _LEAST_SPREAD)
+        self._pooled_scale = _scale_of(self._pooled(logs), _LEAST_POOLED_SPREAD)
+
+    def _count_changes(self, rows: int) -> None:
+        self._changes += rows
+        if self._changes > len(self) // _RESCALES_PER_TURNOVER:
+            self._rescale()
 
     def insert(self, views: Views, sources: Ints) -> Ints:
+        """Learns windows, and returns their slots. The caller makes room first."""
+        slots, points = self._reserve(views, len(sources))
+        for at in range(len(slots)):
+            slot, source = slots[at : at + 1], sources[at : at + 1]
+            point = [facet[at : at + 1] for facet in points]
+            squared = self._bank.squared_distances(point, source)[0]
+            self._bank.put(slot, point, source)
+            self._lof.insert(slots[at], squared)
+            self._adopt(slot, self._lof.neighbours(slot)[0][:, 0, 0])
+            self._radii.settle(slot)
+            self._count_changes(1)
+        return slots
+
+    @classmethod
+    def filled(cls, settings: DetectSettings, views: Views, sources: Ints) -> Self:
+        """A scorer holding these windows in slots from 0; much quicker than inserting them."""
+        scorer = cls(settings)
+        if len(sources):
+            scorer._bank_all(views, sources)
+        return scorer
+
+    def _bank_all(self, views: Views, sources: Ints) -> None:
+        slots, points = self._reserve(views, len(sources))
+        self._bank.put(slots, points, sources)
+        self._lof.link_all()
+        self._rescale()
+
+    def _reserve(self, views: Views, count: int) -> tuple[Ints, Points]:
         points = to_points(views)
         if not self._bank.points:
-            self._allocate([p.shape[1] for p in points], views["texture"].shape[1])
-        slots = np.flatnonzero(~self._bank.used)[: len(sources)]
-        if len(slots) < len(sources):
-            raise ValueError(f"the bank has room for {len(slots)} rows, not {len(sources)}")
+            self._allocate([facet.shape[1] for facet in points], views["texture"].shape[1])
+        slots = np.flatnonzero(~self._bank.used)[:count]
+        if len(slots) < count:
+            raise ValueError(f"the bank has room for {len(slots)} more rows, not {count}")
         self.textures[slots] = views["texture"]
-        for at, slot in enumerate(slots):
-            one, source = [p[at : at + 1] for p in points], sources[at : at + 1]
-            self._bank.put(slots[at : at + 1], one, source)
-            self._lof.insert(slot, self._bank.squared_distances(one, source)[0])
-            near = self._lof.neighbours(slots[at : at + 1])[0][0, 0, 0]
-            self.vouched[slot] = False
-            self.clusters[slot], self.map[slot] = (
-                (self.clusters[near], self.map[near]) if near >= 0 else (0, 0)
-            )
-            self._changes += 1
-            if self._changes > len(self) // 8:
-                self._rescale()
-        return slots
+        return slots, points
+
+    def _adopt(self, slots: Ints, nearest: Ints) -> None:
+        self.clusters[slots] = np.where(nearest < 0, 0, self.clusters[nearest])
+        self.map[slots] = np.where(nearest[:, None] < 0, 0, self.map[nearest])
 
     def evict(self, slots: Ints) -> None:
         for slot in slots:
@@ -140,66 +177,99 @@ class Scorer:
             self._lof.evict(slot)
 
     def vouch(self, slots: Ints, vouched: bool = True) -> None:
-        self.vouched[slots] = vouched
-
-    def k_distances(self, slots: Ints) -> Floats:
-        return self._lof.k_distances(slots).mean(axis=1)
+        """Makes these rows' sound normal on both detectors, however rare it is."""
+        changed = slots[self.vouched[slots] != vouched]
+        if len(changed):
+            self.vouched[changed] = vouched
+            near = self._lof.neighbours(changed)[0]
+            self._radii.settle(np.union1d(changed, near[near >= 0]))
+            self._count_changes(len(changed))
 
     def refit_job(self) -> State:
+        """The input of `clusters.refit`: the neighbour graph of the broadest facet."""
         slots = self.slots
-        near, distances = self._lof.neighbours(slots)
-        rows = np.where(near[:, 0] < 0, -1, np.searchsorted(slots, near[:, 0]))
-        return {
-            "slots": slots,
-            "serials": self._bank.serials[slots],
-            "neighbours": rows,
-            "distances": distances[:, 0],
-        }
+        job: State = {"slots": slots, "serials": self._bank.serials[slots]}
+        if not len(slots):
+            return job | {"neighbours": np.zeros((0, 1), np.int32)}
+        near, distances = (both[:, 0, :NEIGHBOURS] for both in self._lof.neighbours(slots))
+        rows = np.where(near < 0, -1, np.searchsorted(slots, near))
+        return job | {"neighbours": rows.astype(np.int32), "distances": distances.astype("f4")}
 
     def apply_refit(self, job: State, result: State) -> None:
-        kept = self._bank.used[job["slots"]] & (self._bank.serials[job["slots"]] == job["serials"])
-        self.clusters[:] = -1
-        self.clusters[job["slots"][kept]] = result["labels"][kept]
-        self.map[job["slots"][kept]] = result["map"][kept]
+        """Rows newer than the job join their nearest fitted row's cluster."""
+        slots = job["slots"]
+        kept = self._bank.used[slots] & (self._bank.serials[slots] == job["serials"])
+        if not kept.any():
+            return
+        fitted = slots[kept]
+        self.clusters[fitted], self.map[fitted] = result["labels"][kept], result["map"][kept]
+        newer = np.setdiff1d(self.slots, fitted)
+        for at in range(0, len(newer), 256):
+            rows = newer[at : at + 256]
+            self._adopt(rows, fitted[self._bank.within_facet(0, rows)[:, fitted].argmin(axis=1)])
         self._rescale()
 
-    def state(self) -> State:
-        bank, top = self._bank, self._bank.top
-        rows = {
-            "used": bank.used,
-            "sources": bank.sources,
-            "serials": bank.serials,
+    def _columns(self) -> State:
+        """Every array whose first axis is the slot."""
+        return {
+            "used": self._bank.used,
+            "sources": self._bank.sources,
+            "serials": self._bank.serials,
             "textures": self.textures,
+            "map": self.map,
             "clusters": self.clusters,
             "vouched": self.vouched,
-            "map": self.map,
+            "closeness": self._radii.closeness.T,
+            "covers": self._radii.covers.T,
         }
-        return {name: column[:top].copy() for name, column in rows.items()} | {
-            "points": [p[:top].astype(np.int16) for p in bank.points],
-            "inserted": bank.inserted,
+
+    def state(self) -> State:
+        top = self._bank.top
+        return {name: column[:top].copy() for name, column in self._columns().items()} | {
+            "version": STATE_VERSION,
+            "neighbours": self._settings.neighbours,
+            "points": [facet[:top].astype(np.int16) for facet in self._bank.points],
+            "inserted": self._bank.inserted,
             "changes": self._changes,
-            "normal": self._normal,
-            "spreads": self._spreads,
-            "scale": self._scale,
+            "spreads": self._radii.spreads,
+            "trust": self._radii.trust,
+            "facet_scale": self._facet_scale,
+            "pooled_scale": self._pooled_scale,
         }
 
     @classmethod
     def restore(cls, settings: DetectSettings, state: State) -> Self:
-        self = cls(settings)
-        if top := len(state["used"]):
-            self._allocate([p.shape[1] for p in state["points"]], state["textures"].shape[1])
-            bank = self._bank
-            bank.put(
-                np.arange(top), [p.astype(np.float32) for p in state["points"]], state["sources"]
+        """`settings` may differ from the stored scorer's, if the bank is no smaller."""
+        if state["version"] != STATE_VERSION:
+            raise OddearError(
+                f"the stored bank has format {state['version']}, and this oddear reads format "
+                f"{STATE_VERSION}; reset the baseline, or run the oddear that stored it"
             )
-            bank.used[:top], bank.serials[:top], bank.inserted = (
-                state["used"],
-                state["serials"],
-                state["inserted"],
-            )
-            for name in "textures", "clusters", "vouched", "map":
-                getattr(self, name)[:top] = state[name]
-            self._changes, self._normal = state["changes"], state["normal"]
-            self._spreads, self._scale = state["spreads"], state["scale"]
-            self._lof.link_all()
-        return self
+        scorer = cls(settings)
+        if len(state["used"]):
+            scorer._load(state)
+        return scorer
+
+    def _load(self, state: State) -> None:
+        top = len(state["used"])
+        points = [facet.astype(np.float32) for facet in state["points"]]
+        self._allocate([facet.shape[1] for facet in points], state["textures"].shape[1])
+        self._bank.put(np.arange(top), points, state["sources"])
+        for name, column in self._columns().items():
+            column[:top] = state[name]
+        self._bank.inserted, self._changes = state["inserted"], state["changes"]
+        self._radii.spreads, self._radii.trust = state["spreads"], state["trust"]
+        self._facet_scale, self._pooled_scale = state["facet_scale"], state["pooled_scale"]
+        self._lof.link_all()
+        if state["neighbours"] != self._settings.neighbours:
+            self._rescale()
+
+
+def _scale_of(values: Floats, least_spread: float) -> Floats:
+    median, high = np.quantile(values, [0.5, 0.85], axis=0)
+    return np.stack([median, np.maximum(high - median, least_spread)])
+
+
+def _scaled(values: Floats, scale: Floats) -> Floats:
+    scaled: Floats = (values - scale[0]) / scale[1]
+    return scaled
