@@ -36,9 +36,9 @@ def list_models(settings: EmbedSettings) -> None:
         if folder_of(name, settings).exists():
             _row(name, "ready")
         elif file.path(settings).exists():
-            _row(name, "downloaded; converted at first use")
+            _row(name, "downloaded, not yet converted")
         else:
-            _row(name, f"downloaded ({file.size / 1e6:.0f} MB) and converted at first use")
+            _row(name, f"not here yet: a download of {file.size / 1e6:.0f} MB at first use")
     _row("texture", "built in")
     _row("clap", f"{settings.clap_model}, loaded by transformers")
 

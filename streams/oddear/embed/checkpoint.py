@@ -12,6 +12,8 @@ from oddear.errors import OddearError
 def read_checkpoint(path: Path) -> Any:
     import torch
 
+    from oddear.embed.legacy_checkpoint import MAGIC, read_legacy
+
     # Training state saved beside the weights holds NumPy objects, by NumPy 1's names or 2's.
     rebuilders = np.empty(0).__reduce__()[0], np.int64().__reduce__()[0]
     dtypes = [type(np.dtype(kind)) for kind in "?bBhHiIlLqQefd"]
@@ -19,6 +21,8 @@ def read_checkpoint(path: Path) -> Any:
     allowed: list[Any] = [np.ndarray, np.dtype, *dtypes, *rebuilders, *old_names]
     with path.open("rb") as file, torch.serialization.safe_globals(allowed):
         try:
+            if file.peek().startswith(MAGIC):
+                return read_legacy(file)
             with warnings.catch_warnings(action="ignore"):
                 return torch.load(file, map_location="cpu", weights_only=True)
         except Exception as error:  # Damage surfaces as almost any kind of error.

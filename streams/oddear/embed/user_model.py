@@ -1,5 +1,8 @@
 """A user's own ONNX embedder: `waveform [batch, samples]` in, `embedding [batch, n]` out."""
 
+import hashlib
+import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +32,8 @@ class UserModel:
         self.rate = self._declared_rate()
         samples = round(window_seconds * self.rate)
         self._batch = self._check_signature(samples)
-        self.version = self._fingerprint(samples)
+        self._try_out(samples)
+        self.version = _fingerprint(path)
 
     def embed(self, windows: Floats) -> Embeddings:
         starts = range(0, len(windows), self._batch)
@@ -73,7 +77,7 @@ class UserModel:
             raise self._misfit(f"its batch size is fixed at {batch}")
         return 1 if batch == 1 else _BATCH
 
-    def _fingerprint(self, samples: int) -> str:
+    def _try_out(self, samples: int) -> None:
         """Tries the model on noise and silence, so that a misfit shows before any audio is read."""
         noise = np.random.default_rng(0).uniform(-0.1, 0.1, samples)
         vectors = self.embed(np.stack([noise, np.zeros(samples)], dtype=np.float32)).vectors
@@ -81,7 +85,18 @@ class UserModel:
             raise self._misfit(f"it gives {vectors.shape[1]} dimensions, not 2 to {MAX_DIMENSIONS}")
         if not np.isfinite(vectors).all():
             raise self._misfit("it gives NaN or infinity for noise or silence")
-        return sha256_of(self._path)[:16]
 
     def _misfit(self, cause: str) -> OddearError:
         return OddearError(f"{self._path} cannot be the embedder: {cause}. {_CONTRACT}")
+
+
+def _fingerprint(path: Path) -> str:
+    """A hash of the model, and of each file beside it that it names as holding its weights."""
+    content = path.read_bytes()
+    digest = hashlib.sha256(content)
+    # Serving has no ONNX parser. This is how the entry `location: NAME` is serialised.
+    names = re.findall(rb"\n\x08location\x12(?s:(.)(?=(.{1,127})))", content)
+    for name in sorted({text[: ord(length)] for length, text in names}):
+        if (weights := path.parent / os.fsdecode(name)).is_file():
+            digest.update(sha256_of(weights).encode())
+    return digest.hexdigest()[:16]
