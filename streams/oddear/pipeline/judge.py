@@ -110,7 +110,8 @@ class Judge:
 
     def _score(self, growth: Growth) -> Causes:
         """Windows are scored as they come, so that an alert need not wait for the clip's end."""
-        part, causes = growth.part, {}
+        part = growth.part
+        causes: Causes = {}
         for track, baseline in self._baselines.of(part.models).items():
             views = growth.piece.tracks.get(track)
             if (
@@ -231,6 +232,9 @@ class Judge:
         if longest_silent := next(self._expected(), None):
             times.append(longest_silent[1].heard + self._settings.absent_seconds)
         return min(times, default=None)
+
+    def knows(self, device: str) -> bool:
+        return device in self._devices
 
     def summary(self) -> GroupSummary:
         return GroupSummary(

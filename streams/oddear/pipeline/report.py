@@ -34,7 +34,7 @@ def report(
 ) -> Event:
     """`flagged` are the findings that count. An unscored part has no `verdicts`."""
     # The target comes first, so the residual leads only where it alone is odd.
-    track = max(verdicts, key=lambda track: verdicts[track].odd, default="mix")
+    track: Track = max(verdicts, key=lambda track: verdicts[track].odd, default="mix")
     verdict = verdicts.get(track, Verdict())
     power = 10 ** (column(part.readings, "level_db").astype(float) / 10)
     start_seconds = float(part.seconds[0, 0])
