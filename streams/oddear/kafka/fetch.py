@@ -1,82 +1,70 @@
-"""Reads the records at a location that an event names."""
+"""Reads an event's audio and vectors back, from the locations that it names."""
 
-from collections.abc import Iterator
-from typing import Self
+from collections.abc import Callable
+from contextlib import suppress
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Message
 
-from oddear.errors import OddearError
-from oddear.kafka.connection import client_config, explain
+from oddear.errors import BadAudioError
+from oddear.kafka.ranges import RangeReader
 from oddear.kafka.settings import KafkaSettings
-from oddear.pipeline.events import Location
-from oddear.pipeline.messages import Position
-from oddear.pipeline.records import Record
-
-_GONE = (
-    KafkaError.UNKNOWN_TOPIC_OR_PART,
-    KafkaError._UNKNOWN_PARTITION,
-    KafkaError._AUTO_OFFSET_RESET,
-)
-
-
-class ExpiredError(OddearError):
-    """Kafka no longer holds the records, so trying again is of no use."""
+from oddear.pipeline.events import Event, Location
+from oddear.pipeline.messages import Piece, Position, Tracks, decode
+from oddear.pipeline.parts import tracks_of
+from oddear.pipeline.records import Record, Upload, parse
 
 
 class Fetcher:
-    """For one thread at a time. It joins no consumer group, and commits nothing."""
+    """What has expired comes back empty. An `OddearError` means that Kafka may do better later."""
 
     def __init__(self, settings: KafkaSettings) -> None:
-        self._settings = settings
-        self._consumer = Consumer(
-            client_config(settings)
-            | {
-                "group.id": f"{settings.topic_prefix}.review",
-                "enable.auto.commit": False,
-                "enable.partition.eof": True,
-                "auto.offset.reset": "error",
-                # Reading ahead of a short range is waste, and delays the next range.
-                "queued.max.messages.kbytes": 4096,
-                "fetch.wait.max.ms": 10,
-                "fetch.queue.backoff.ms": 10,
-            }
-        )
+        self._reader = RangeReader(settings, patient=False)
 
-    def __enter__(self) -> Self:
-        return self
+    def uploads(self, event: Event) -> list[Upload]:
+        found = []
 
-    def __exit__(self, *_: object) -> None:
-        self._consumer.close()
+        def take(message: Message) -> None:
+            position = Position(message.partition() or 0, message.offset() or 0)
+            headers = list(dict(message.headers() or ()).items())
+            record = Record(message.key(), message.value(), headers, 0, position)
+            with suppress(BadAudioError):  # The worker rejected it too.
+                upload = parse(record)
+                if (upload.group, upload.clip) == (event.group, event.clip):
+                    found.append(upload)
 
-    def records(self, location: Location) -> Iterator[Record]:
-        """Raises `ExpiredError`, or `OddearError` where Kafka may do better later."""
-        place = TopicPartition(location.topic, location.partition, location.first_offset)
-        try:
-            start, end = self._consumer.get_watermark_offsets(place, self._settings.connect_seconds)
-            if not start <= location.first_offset <= location.last_offset < end:
-                raise ExpiredError(f"{location.topic} no longer holds the records")
-            self._consumer.assign([place])
-            try:
-                while (message := self._next()) and (message.offset() or 0) <= location.last_offset:
-                    yield record_of(message)
-                    if message.offset() == location.last_offset:
-                        break
-            finally:
-                self._consumer.unassign()
-        except KafkaException as error:
-            if error.args[0].code() in _GONE:
-                raise ExpiredError(f"{location.topic} no longer holds the records") from None
-            raise explain(self._settings, error.args[0], location.topic) from None
+        return found if self._read(event.audio, event.device, take) else []
 
-    def _next(self) -> Message | None:
-        message = self._consumer.poll(self._settings.connect_seconds)
-        error = KafkaError(KafkaError._TIMED_OUT) if message is None else message.error()
-        if error is not None and error.code() != KafkaError._PARTITION_EOF:
-            raise KafkaException(error)
-        return None if error else message
+    def tracks(self, event: Event) -> Tracks:
+        found: list[Piece] = []
 
+        def take(message: Message) -> None:
+            with suppress(ValueError):
+                messages = decode(message.value() or b"")
+                found.extend(
+                    m for m in messages if isinstance(m, Piece) and m.device == event.device
+                )
 
-def record_of(message: Message) -> Record:
-    position = Position(message.partition() or 0, message.offset() or 0)
-    headers = message.headers() or []
-    return Record(message.key(), message.value(), headers, message.timestamp()[1] / 1000, position)  # type: ignore[arg-type]
+        return tracks_of(event, found) if self._read(event.analysis, event.group, take) else {}
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _read(self, where: Location | None, key: str, take: Callable[[Message], None]) -> bool:
+        """Gives `take` the records that have this key, and says whether the range was whole."""
+        if where is None:
+            return False
+        expected = where.first_offset
+
+        def step(message: Message) -> bool:
+            nonlocal expected
+            offset = message.offset() or 0
+            # Later offsets may be skipped, by the markers of a producer's transactions.
+            if expected == where.first_offset != offset or offset > where.last_offset:
+                return False
+            if message.key() == key.encode():
+                take(message)
+            expected = offset + 1
+            return offset < where.last_offset
+
+        self._reader.read(where.topic, where.partition, where.first_offset, step)
+        return expected > where.last_offset

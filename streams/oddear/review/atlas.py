@@ -44,7 +44,8 @@ def points_of(db: Db, group: str, refit: int) -> list[Point]:
     """A random sample and the oddest, with the oddest last so that they are drawn on top."""
     rows = db.execute(
         """SELECT id, device, score, flagged, cluster, x, y FROM events WHERE x NOTNULL AND n IN (
-            SELECT n FROM (SELECT n FROM events WHERE grp = ?1 AND refit = ?2 ORDER BY draw LIMIT ?3)
+            SELECT n FROM (SELECT n FROM events WHERE grp = ?1 AND refit = ?2
+                ORDER BY draw LIMIT ?3)
             UNION SELECT n FROM (SELECT n FROM queue WHERE section = 'odd' AND grp = ?1
                 AND refit = ?2 ORDER BY urgency DESC LIMIT ?4))
         ORDER BY score""",

@@ -6,12 +6,10 @@ from contextlib import suppress
 
 from oddear.audio.decode import Audio
 from oddear.errors import BadAudioError
-from oddear.kafka.fetch import ExpiredError, Fetcher
+from oddear.kafka.fetch import Fetcher
 from oddear.packing import pack
 from oddear.pipeline.events import Event
-from oddear.pipeline.messages import Message, Tracks, decode
-from oddear.pipeline.parts import tracks_of
-from oddear.pipeline.records import Chunk, Record, parse
+from oddear.pipeline.records import Chunk, Upload
 from oddear.review.clips import Clip
 from oddear.review.settings import ReviewSettings
 from oddear.review.sound import cut
@@ -22,18 +20,9 @@ _WANTED = "SELECT n FROM queue UNION ALL SELECT comparison FROM queue WHERE comp
 
 def fetch_flac(fetcher: Fetcher, event: Event) -> bytes | None:
     """None if it has expired."""
-    with suppress(ExpiredError, BadAudioError):
-        if event.audio:
-            return cut(event, _own_audio(event, fetcher.records(event.audio)))
+    with suppress(BadAudioError):
+        return cut(event, _opened(fetcher.uploads(event)))
     return None
-
-
-def fetch_tracks(fetcher: Fetcher, event: Event) -> Tracks:
-    """Empty if they have expired."""
-    with suppress(ExpiredError):
-        if event.analysis:
-            return tracks_of(event, _own_messages(event, fetcher.records(event.analysis)))
-    return {}
 
 
 def uncopied(db: Db, count: int) -> list[int]:
@@ -47,7 +36,7 @@ def copy(store: Store, fetcher: Fetcher, clip: Clip, settings: ReviewSettings) -
     if clip.arrived < _oldest_kept(settings):
         flac, tracks = None, {}
     else:
-        flac, tracks = fetch_flac(fetcher, clip.event), fetch_tracks(fetcher, clip.event)
+        flac, tracks = fetch_flac(fetcher, clip.event), fetcher.tracks(clip.event)
     with store.write() as db:
         _keep(db, clip.n, flac, pack({"tracks": tracks}) if tracks else None)
         _make_room(db, settings)
@@ -100,18 +89,7 @@ def _make_room(db: Db, settings: ReviewSettings) -> None:
             return
 
 
-def _own_audio(event: Event, records: Iterable[Record]) -> Iterator[tuple[int, Audio | Chunk]]:
-    for record in records:
-        if record.key == event.device.encode():
-            with suppress(BadAudioError):  # The worker rejected it too.
-                upload = parse(record)
-                if (upload.group, upload.clip) == (event.group, event.clip):
-                    with upload.open() as audio:
-                        yield upload.offset, audio
-
-
-def _own_messages(event: Event, records: Iterable[Record]) -> Iterator[Message]:
-    for record in records:
-        if record.key == event.group.encode():
-            with suppress(ValueError):
-                yield from decode(record.value or b"")
+def _opened(uploads: Iterable[Upload]) -> Iterator[tuple[int, Audio | Chunk]]:
+    for upload in uploads:
+        with upload.open() as audio:
+            yield upload.offset, audio

@@ -43,7 +43,7 @@ def curate(store: Store, settings: ReviewSettings) -> None:
     """Brings the queue up to date with the events. Labelled clips never leave it."""
     with store.read() as db:
         wanted = _choose(db, settings)
-        queued = {n: section for n, section in db.execute("SELECT n, section FROM queue")}
+        queued = dict(db.execute("SELECT n, section FROM queue").fetchall())
         labelled = set(column(db, "SELECT n FROM queue WHERE labelled"))
     leaving = [n for n in queued if wanted.get(n) != queued[n] and n not in labelled]
     entering = sorted(n for n in wanted if wanted[n] != queued.get(n) and n not in labelled)

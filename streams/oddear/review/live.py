@@ -14,7 +14,7 @@ from oddear.kafka.fetch import Fetcher
 from oddear.kafka.follow import Follower
 from oddear.kafka.reader import parse_published
 from oddear.kafka.settings import KafkaSettings
-from oddear.kafka.steer import read_summaries
+from oddear.kafka.steer import Steering
 from oddear.kafka.topics import topic_id
 from oddear.pipeline.events import Event
 from oddear.review import copies
@@ -30,7 +30,7 @@ from oddear.review.store import Store, one, progress, set_progress
 _log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 2
-_SUMMARY_SECONDS = 15
+_SUMMARY_SECONDS = 5
 _TIDY_SECONDS = 60
 _COPY_BATCH = 50
 _CURATING_SHARE = 0.1
@@ -43,8 +43,9 @@ class Live:
     def __init__(self, kafka: KafkaSettings, store: Store, settings: ReviewSettings) -> None:
         self.name = f"{kafka.events_topic} at {kafka.brokers}"
         self._kafka, self._store, self._settings = kafka, store, settings
-        self._follower = Follower(kafka, [kafka.events_topic], from_start=True, group="review")
+        self._follower = Follower(kafka, [kafka.events_topic], group="review")
         self._resume()
+        self._fetcher, self._steering = Fetcher(kafka), Steering(kafka)
         self._clusters: dict[str, list[ClusterSummary]] = {}
         self._failures: dict[str, str] = {}
         self._records: list[Message] = []
@@ -71,9 +72,8 @@ class Live:
             return flac
         if self._follower.unreachable:
             raise OddearError("This clip's audio is in Kafka, which is not answering.")
-        with Fetcher(self._kafka) as fetcher:
-            if flac := copies.fetch_flac(fetcher, clip.event):
-                return flac
+        if flac := copies.fetch_flac(self._fetcher, clip.event):
+            return flac
         with self._store.write() as db:
             copies.note_expired(db, clip.n)
         raise GoneError(EXPIRED)
@@ -92,8 +92,9 @@ class Live:
         deadline = time.monotonic() + 2
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0))
-        if not self._threads[0].is_alive():
-            self._follower.close()
+        if not any(thread.is_alive() for thread in self._threads):
+            for client in self._follower, self._fetcher, self._steering:
+                client.close()
 
     def _resume(self) -> None:
         """Offsets, ours and those in events, mean nothing in a topic that was made anew."""
@@ -156,19 +157,18 @@ class Live:
             clips = [clip_at(db, n) for n in copies.uncopied(db, _COPY_BATCH)]
         if clips:
             self._uncopied.set()
-            with Fetcher(self._kafka) as fetcher:
-                for clip in clips:
-                    if not self._stopping.is_set():
-                        copies.copy(self._store, fetcher, clip, self._settings)
+        for clip in clips:
+            if not self._stopping.is_set():
+                copies.copy(self._store, self._fetcher, clip, self._settings)
         return 0
 
     def _deliver(self) -> float:
-        return 0 if deliver(self._store, self._kafka) else 0.3
+        return 0 if deliver(self._store, self._steering, self._fetcher) else 0.3
 
     def _summarise(self) -> float:
         self._clusters = {
-            group: baseline.clusters
-            for group, summary in read_summaries(self._kafka).items()
+            summary.group: baseline.clusters
+            for summary in self._steering.summaries()
             for track, baseline in summary.baselines.items()
             if track != "residual"
         }

@@ -26,8 +26,7 @@ class Media:
     """Holds the last few clips in memory: a player and its picture each ask more than once."""
 
     def __init__(self, store: Store, source: Source, separator: Callable[[str], Separator]) -> None:
-        self._store, self._source = store, source
-        self._separator = lru_cache(1)(separator)
+        self._store, self._source, self._separator = store, source, separator
         self._mix = lru_cache(16)(self._read)
         self._tracks = lru_cache(4)(self._separate)
         self._separating = threading.Lock()

@@ -5,12 +5,10 @@ from collections import defaultdict
 from sqlite3 import Row
 
 from oddear.kafka.fetch import Fetcher
-from oddear.kafka.settings import KafkaSettings
-from oddear.kafka.steer import send_messages
+from oddear.kafka.steer import Steering
 from oddear.packing import unpack
 from oddear.pipeline.messages import Forget, Label, Tracks, rows_of
 from oddear.review.clips import find_clip
-from oddear.review.copies import fetch_tracks
 from oddear.review.store import Store
 
 _log = logging.getLogger(__name__)
@@ -19,7 +17,7 @@ _BATCH = 50
 _LARGEST_TRACKS_BYTES = 800_000
 
 
-def deliver(store: Store, kafka: KafkaSettings) -> int:
+def deliver(store: Store, steering: Steering, fetcher: Fetcher) -> int:
     """Sends the oldest of what is waiting, and returns how many."""
     with store.read() as db:
         rows = db.execute("SELECT * FROM outbox ORDER BY step LIMIT ?", (_BATCH,)).fetchall()
@@ -27,7 +25,7 @@ def deliver(store: Store, kafka: KafkaSettings) -> int:
     for row in rows:
         by_group[row["grp"]].append(row)
     for group, waiting in by_group.items():
-        send_messages(kafka, group, [_message(store, kafka, row) for row in waiting])
+        steering.send(group, [_message(store, fetcher, row) for row in waiting])
         with store.write() as db:
             db.executemany("DELETE FROM outbox WHERE step = ?", [(r["step"],) for r in waiting])
     if any(row["event"] is None for row in rows):
@@ -35,15 +33,14 @@ def deliver(store: Store, kafka: KafkaSettings) -> int:
     return len(rows)
 
 
-def _message(store: Store, kafka: KafkaSettings, row: Row) -> Label | Forget:
+def _message(store: Store, fetcher: Fetcher, row: Row) -> Label | Forget:
     if row["event"] is None:
         return Forget(row["device"])
     with store.read() as db:
         clip = find_clip(db, row["event"])
     tracks: Tracks = unpack(row["tracks"])["tracks"] if row["tracks"] else {}
     if clip and not tracks and row["label"] in ("normal", "rare"):
-        with Fetcher(kafka) as fetcher:
-            tracks = fetch_tracks(fetcher, clip.event)
+        tracks = fetcher.tracks(clip.event)
         if not tracks:
             _log.warning("the windows of %s have expired, so cannot be learned", row["event"])
     models = clip.event.models if clip else {}

@@ -10,7 +10,7 @@ from starlette.requests import Request
 
 from oddear.health.faults import FAULTS
 from oddear.pipeline.events import Event
-from oddear.pipeline.report import clock
+from oddear.pipeline.wording import clock
 from oddear.review.devices import DEVICES_PER_PAGE
 from oddear.review.labels import LONGEST_NOTE
 from oddear.review.quality import LARGEST_K

@@ -1,17 +1,14 @@
 """A scan's output as the site's source. Audio is read from its files, and never copied."""
 
-import codecs
-from collections.abc import Iterator
-from contextlib import suppress
+from os.path import isfile
 from pathlib import Path
-
-from pydantic import ValidationError
 
 from oddear.audio.decode import open_audio
 from oddear.detect.summary import ClusterSummary
 from oddear.embed.cache import sha256_of
 from oddear.errors import BadAudioError, OddearError
-from oddear.pipeline.events import Alert, Event
+from oddear.evaluate.lines import read_lines
+from oddear.pipeline.events import Event
 from oddear.review.clips import Clip
 from oddear.review.curate import curate
 from oddear.review.intake import add_events
@@ -35,7 +32,8 @@ class Scan:
     def flac(self, clip: Clip) -> bytes:
         if (name := clip.event.file) is None:
             raise GoneError("This clip's audio is in Kafka. Run `oddear review` with no file.")
-        found = {path.resolve() for folder in self._folders if (path := folder / name).exists()}
+        # Unlike Path's, this says no to a name that is too long for the system.
+        found = {path.resolve() for folder in self._folders if isfile(path := folder / name)}  # noqa: PTH113
         if not found:
             raise GoneError(f"{name} is missing. Start the review where the scan was run.")
         if len(found) > 1 and len(set(map(sha256_of, found))) > 1:
@@ -62,29 +60,9 @@ def _load(path: Path, store: Store, limit: int) -> None:
             return
         db.execute("DELETE FROM events")
         db.execute("DELETE FROM forgotten")
-        for count, event in enumerate(_read(path), 1):
+        for count, event in enumerate(read_lines(path, Event), 1):
             if count > limit:
                 raise OddearError(f"{path} has over {limit:,} events; raise --keep-events")
             add_events(db, [event])
         set_progress(db, "scan", digest)
     store.scrub()
-
-
-def _read(path: Path) -> Iterator[Event]:
-    with path.open("rb") as file:
-        wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    with path.open(encoding="utf-16" if wide else "utf-8-sig", errors="replace") as lines:
-        for number, line in enumerate(lines, 1):
-            try:
-                if line.strip():
-                    yield Event.model_validate_json(line)
-            except ValidationError as error:
-                with suppress(ValidationError):
-                    Alert.model_validate_json(line)
-                    continue
-                first = error.errors()[0]
-                cause = " ".join([*map(str, first["loc"]), first["msg"]])
-                raise OddearError(
-                    f"line {number} of {path} is not an event ({cause}); "
-                    "write the file with `oddear scan --format jsonl`"
-                ) from None

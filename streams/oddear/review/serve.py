@@ -4,6 +4,7 @@ import socket
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 import uvicorn
@@ -34,6 +35,7 @@ def serve(
     """Serves a scan's `events`, or with None follows Kafka, until Ctrl-C."""
     checkpoint, models = (separate or SeparateSettings()).separator, models or ModelSettings()
 
+    @lru_cache(1)
     def separator(query: str) -> Separator:
         return load_separator(query, checkpoint, models.cache_dir, models.model_mirror)
 

@@ -37,7 +37,7 @@ def cut(event: Event, pieces: Iterable[tuple[int, Audio | Chunk]]) -> bytes:
             samples, empty = np.zeros((frames, audio.channels), np.float32), np.ones(frames, bool)
         if (audio.rate, audio.channels) != (rate, samples.shape[1]):
             continue
-        at -= start
+        at += (audio.skip_to(start) if isinstance(audio, Audio) else 0) - start
         for block in audio.blocks():
             if (low := max(at, 0)) < (high := min(at + len(block), frames)):
                 fresh = empty[low:high, None]
