@@ -40,7 +40,7 @@ LABELS = 5000
 
 def made_up_event(number: int, score: float | None = 0, seconds: int = 5, **fields: Any) -> Event:
     """An hour after the one before. Its second window has the score, and 3 or more is flagged."""
-    odd = score is not None and score >= 3
+    odd = score is not None and bool(score >= 3)
     scores = [None if score is None else score * (at == 1) for at in range(seconds - 1)]
     tail = None if score is None else min(10 ** (-2 * score / 3), 1)
     health = dict.fromkeys(HEAD_FAULTS, 0.001)
@@ -117,7 +117,8 @@ def fill(store: Store, settings: ReviewSettings, events: int) -> Scan:
         )
         db.execute(
             f"""INSERT INTO bodies SELECT events.n, json FROM events
-            CROSS JOIN bodies ON bodies.n = 1 + (events.n - 1) % {PARSED} WHERE events.n > {PARSED}"""
+            CROSS JOIN bodies ON bodies.n = 1 + (events.n - 1) % {PARSED}
+            WHERE events.n > {PARSED}"""
         )
     curate(store, settings)
     with store.write() as db:

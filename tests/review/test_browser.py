@@ -77,7 +77,7 @@ def test_a_clips_marks_share_one_time_axis_and_a_click_seeks(review, page):
     assert seconds(".score-line circle:nth-of-type(2)") == pytest.approx([2, 2], abs=0.03)
     expect(picture.locator("img")).to_have_js_property("naturalWidth", 1200)
     picture.click(position={"x": 0.6 * box["width"], "y": 9})
-    first = "document.querySelector('audio').played.length && document.querySelector('audio').played.start(0)"
+    first = "(({played}) => played.length && played.start(0))(document.querySelector('audio'))"
     assert wait_for(lambda: page.evaluate(first), "a seek", 60) == pytest.approx(3, abs=0.1)
 
 

@@ -44,7 +44,7 @@ class Live:
         self.name = f"{kafka.events_topic} at {kafka.brokers}"
         self._kafka, self._store, self._settings = kafka, store, settings
         self._follower = Follower(kafka, [kafka.events_topic], group="review")
-        self._resume()
+        self._resumed = False
         self._fetcher, self._steering = Fetcher(kafka), Steering(kafka)
         self._clusters: dict[str, list[ClusterSummary]] = {}
         self._failures: dict[str, str] = {}
@@ -53,7 +53,7 @@ class Live:
         self._stopping, self._uncurated, self._uncopied = (threading.Event() for _ in range(3))
         self._uncurated.set()
         jobs = {
-            "read events": self._follow,
+            f"read {kafka.events_topic}": self._follow,
             "update the queue": self._curate,
             "copy audio": self._copy,
             "deliver labels, which are saved and will be sent again": self._deliver,
@@ -100,7 +100,7 @@ class Live:
         """Offsets, ours and those in events, mean nothing in a topic that was made anew."""
         identity = topic_id(self._kafka, self._kafka.events_topic)
         with self._store.write() as db:
-            if progress(db, "topic") not in (None, "", identity):
+            if progress(db, "topic") not in (None, identity):
                 db.execute("DELETE FROM progress")
                 db.execute(
                     "INSERT OR IGNORE INTO sounds SELECT n, arrived, 1, 0, NULL, NULL FROM events"
@@ -111,6 +111,7 @@ class Live:
                 for topic, number in self._follower.ends
             ]
         self._follower.consumer.assign(places)
+        self._resumed = True
 
     def _repeat(self, name: str, job: Callable[[], float]) -> None:
         """A job returns how many seconds to wait before it is run again."""
@@ -127,6 +128,12 @@ class Live:
                 self._failures[name] = failure
 
     def _follow(self) -> float:
+        if not self._resumed:
+            if not self._follower.ends:
+                self._follower.poll(0.5)  # It looks for the topic.
+            if not self._follower.ends:
+                raise OddearError("there is no such topic; start a worker, or check --topic-prefix")
+            self._resume()
         # Records stay in hand until they are stored, as a full disk would otherwise lose them.
         self._records = self._records or self._follower.poll(0.3)
         if self._records:
