@@ -1,6 +1,7 @@
 """From a clip's readings to the faults that it has."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from oddear.health.faults import FAULTS, HEAD_FAULTS
 from oddear.health.readings import FLOOR_DB, SILENCE_DB, column
 
 _BRIEF = ("clipped", "dropout", "clicks")
-_PLAIN_LOGIT = 4.0
+_PLAIN = dict.fromkeys(HEAD_FAULTS, 3.0)
+_FREE_SECONDS = 5
 _HEAVY_PEAK_SHARE = 0.08
 _WORDS = {
     "clipped": "clipping",
@@ -34,8 +36,15 @@ class Finding:
     severe: bool
     """Flagged whatever the device's history: wholly silent, heavily clipped or corrupt."""
     text: str
-    plain: bool = True
-    """Beyond reasonable doubt. A finding that is not is listed, and flags nothing."""
+    evidence: float = math.inf
+    """Log odds, less an allowance for the length of the clip; above 0 in any finding."""
+    onset: bool = False
+    """The clip begins clearly free of it."""
+
+    @property
+    def plain(self) -> bool:
+        """Beyond reasonable doubt. One that is not is listed, and flags nothing by itself."""
+        return self.severe or self.evidence > _PLAIN.get(self.fault, 0)
 
 
 def find_faults(readings: Floats, spans: Floats) -> list[Finding]:
@@ -55,8 +64,8 @@ def find_faults(readings: Floats, spans: Floats) -> list[Finding]:
         found.append(Finding("silence", float(spans[0, 0]), seconds, True, "silent throughout"))
     found.append(_dead_channel(readings[sounding], spans[sounding]))
     if corrupt.any():
-        found.append(_finding("corrupt", corrupt, spans, severe=True, plain=True))
-    by_fault = {f.fault: f for f in sorted(filter(None, found), key=lambda f: f.plain)}
+        found.append(_finding("corrupt", corrupt, spans, severe=True))
+    by_fault = {f.fault: f for f in sorted(filter(None, found), key=lambda f: f.evidence)}
     return [by_fault[fault] for fault in FAULTS if fault in by_fault]
 
 
@@ -75,39 +84,39 @@ def faults_by_second(readings: Floats) -> list[list[str]]:
     return [[FAULTS[index] for index in np.flatnonzero(row)] for row in shown]
 
 
-def logits(readings: Floats, fault: str) -> Floats:
+def _logits(readings: Floats, fault: str) -> Floats:
     probability = np.clip(column(readings, fault).astype(float), 1e-6, 1 - 1e-6)
     return np.log(probability / (1 - probability))
 
 
 def _head_fault(fault: str, readings: Floats, spans: Floats, sounding: Bools) -> Finding | None:
     """Every further second is another chance to be wrong, so a longer clip needs more evidence."""
-    odds = logits(readings, fault)
-    heard = odds > 0
-    if not heard.any():
+    if not (column(readings, fault) > 0.5)[sounding].any():
         return None
-    ordered = np.sort(odds[sounding | heard])[::-1]
-    count = len(ordered)
-    doubt = float(np.log(count))
-    # Most of the clip is enough; so are a few clear seconds, or for a brief fault one very clear.
-    few = min(count // 2, 2)
-    evidence = max(ordered[count // 2], ordered[few] - doubt)
+    readings, spans = readings[sounding], spans[sounding]
+    odds = _logits(readings, fault)
+    ordered, count = np.sort(odds)[::-1], len(odds)
+    doubt = math.log(count)
+    # Most of the clip is enough; so are three clear seconds, or for a brief fault one very clear.
+    evidence = max(ordered[count // 2], ordered[min(count // 2, 2)] - doubt)
     if fault in _BRIEF:
         evidence = max(evidence, ordered[0] - 2 * doubt)
     if evidence <= 0:
         return None
-    plain = bool(evidence > _PLAIN_LOGIT)
-    heavy = (odds > _PLAIN_LOGIT) & (column(readings, "peak_share") > _HEAVY_PEAK_SHARE)
+    heavy = (odds > _PLAIN[fault]) & (column(readings, "peak_share") > _HEAVY_PEAK_SHARE)
     severe = bool(fault == "clipped" and 2 * heavy.sum() >= count)
-    return _finding(fault, heard, spans, severe=severe, plain=plain or severe)
+    first = int((odds > 0).argmax())
+    onset = first >= _FREE_SECONDS and odds[: first - 1].max() < -2 and odds[first:].mean() > 2
+    finding = _finding(fault, odds > 0, spans, severe=severe)
+    return replace(finding, evidence=float(evidence), onset=bool(onset))
 
 
-def _finding(fault: str, had: Bools, spans: Floats, *, severe: bool, plain: bool) -> Finding:
+def _finding(fault: str, had: Bools, spans: Floats, *, severe: bool) -> Finding:
     lengths = np.diff(spans)[:, 0]
     seconds = float(lengths[had].sum())
     words = "heavy clipping" if severe and fault == "clipped" else _WORDS[fault]
     text = f"{words} in {seconds:.3g} of {lengths.sum():.3g} s"
-    return Finding(fault, float(spans[had][0, 0]), seconds, severe, text, plain)
+    return Finding(fault, float(spans[had][0, 0]), seconds, severe, text)
 
 
 def _long_gap(readings: Floats, spans: Floats) -> Finding | None:
@@ -122,7 +131,7 @@ def _long_gap(readings: Floats, spans: Floats) -> Finding | None:
     starts = spans[before, 1] - column(readings, "closing_zeros_seconds")[before]
     # The last reading of a clip looks back a whole second from its end.
     lengths = spans[after, 1] - 1 + column(readings, "opening_zeros_seconds")[after] - starts
-    enough = np.maximum(level - 15, SILENCE_DB + 10)
+    enough = np.maximum(level - 25, SILENCE_DB + 10)
     cut = (column(readings, "closing_db") > enough)[before]
     resumed = (column(readings, "opening_db") > enough)[after]
     intact = not column(readings, "corrupt").any()
