@@ -3,17 +3,21 @@
 import secrets
 import time
 from datetime import UTC, datetime, timedelta
+from difflib import get_close_matches
 
 import click
 
 from oddear.cli.duration import duration
 from oddear.cli.options import with_settings
+from oddear.cli.output import say
 from oddear.cli.service import show_notices, stop_on_signal
 from oddear.forward.receivers import Receiver
 from oddear.forward.relay import Relay
 from oddear.forward.settings import ForwardSettings
 from oddear.kafka.settings import KafkaSettings
+from oddear.kafka.steer import Steering
 from oddear.pipeline.events import Alert
+from oddear.pipeline.messages import Mute
 
 _group_option = click.option("--group", default="default", show_default=True, help="The group.")
 _device_option = click.option("--device", help="One device.  [default: the whole group]")
@@ -58,7 +62,7 @@ def test(forwarding: ForwardSettings) -> None:
         reason="This is a test of oddear's alerts.",
     )
     receiver.post([alert], lease=timedelta(minutes=5))
-    click.echo(f"{receiver.name} took the test alert", err=True)
+    say(f"{receiver.name} took the test alert")
 
 
 @command.command()
@@ -76,7 +80,7 @@ def mute(device: str | None, group: str, seconds: float, kafka: KafkaSettings) -
     """Let no alert fire for a device or a group, for a time. Events go on."""
     until = time.time() + seconds
     whom = _mute_until(kafka, group, device, until)
-    click.echo(f"muted {whom} until {datetime.fromtimestamp(until, UTC):%F %T} UTC", err=True)
+    say(f"muted {whom} until {datetime.fromtimestamp(until, UTC):%F %T} UTC")
 
 
 @command.command()
@@ -85,12 +89,17 @@ def mute(device: str | None, group: str, seconds: float, kafka: KafkaSettings) -
 @with_settings(kafka=KafkaSettings)
 def unmute(device: str | None, group: str, kafka: KafkaSettings) -> None:
     """End a device's or a group's mute now."""
-    click.echo(f"unmuted {_mute_until(kafka, group, device, 0)}", err=True)
+    say(f"unmuted {_mute_until(kafka, group, device, 0)}")
 
 
 def _mute_until(kafka: KafkaSettings, group: str, device: str | None, until: float) -> str:
-    from oddear.kafka.steer import send_messages
-    from oddear.pipeline.messages import Mute
-
-    send_messages(kafka, group, [Mute(device, until)])
+    if device == "":
+        raise click.UsageError("--device is empty; leave it out to mean the whole group")
+    with Steering(kafka) as steering:
+        if group not in (known := [summary.group for summary in steering.summaries()]):
+            nearest = "".join(
+                f"; did you mean {name}?" for name in get_close_matches(group, known, 1)
+            )
+            say(f"no audio has been heard yet from the group {group}{nearest}")
+        steering.send(group, [Mute(device, until)])
     return f"the group {group}" if device is None else f"{device} in the group {group}"
