@@ -15,6 +15,7 @@ from oddear.audio.resample import resample
 from oddear.detect.offline import conclude_all
 from oddear.detect.refits import InlineRefits
 from oddear.detect.settings import DetectSettings
+from oddear.detect.summary import BaselineSummary
 from oddear.detect.verdict import Label as LabelName
 from oddear.detect.verdict import Verdict
 from oddear.embed.settings import EmbedSettings
@@ -123,6 +124,10 @@ class Group:
                 elif said.state == "firing":
                     self.fired.append((said, float(piece.seconds.max(initial=0))))
         return events
+
+    @property
+    def summary(self) -> BaselineSummary:
+        return self.judge.summary().baselines["mix"]
 
     def tell(self, command: Message) -> None:
         self.judge.take([command], HERE)

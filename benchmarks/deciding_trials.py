@@ -6,9 +6,11 @@ from typing import TypeVar
 import numpy as np
 import scipy.signal
 
-from benchmarks.deciding_rig import RATE, Group, Heard, Studio, gained, loudest, mixed
+from benchmarks.deciding_rig import RATE, Group, Heard, Studio, gained, loudest, mixed, scan
 from oddear.arrays import Floats
+from oddear.demo.sounds import Bowl, eating
 from oddear.pipeline.events import Event
+from oddear.pipeline.messages import Freeze
 
 Item = TypeVar("Item")
 Events = list[Event]
@@ -123,7 +125,47 @@ def seconds_to_alert(studio: Studio, fault: Floats, minutes: int = 10) -> tuple[
     group, sound = Group(), studio.recordings("gear")
     group.play(studio.stream("gear")[:minutes])
     before = len(group.fired)
+    false_alerts = sum(alert.kind == "anomaly" for alert, _ in group.fired)
     lead_in = sound[minutes][: 13 * RATE]
     group.play([studio.hear(np.concatenate([lead_in, fault[: 15 * RATE]]), live=True)])
     times = [at - 13 for alert, at in group.fired[before:] if alert.kind == "anomaly"]
-    return min(times, default=None), before
+    return min(times, default=None), false_alerts
+
+
+def meals(studio: Studio, clips: int, seed: int, pace: float = 1) -> list[Heard]:
+    """Synthesised eating; the seed chooses the pet."""
+    bowl, rng = (
+        Bowl.draw(np.random.default_rng(seed)),
+        np.random.default_rng([seed, int(pace * 10)]),
+    )
+    return studio.hear_all(eating(bowl, rng, pace=pace) for _ in range(clips))
+
+
+def changed_pace(studio: Studio, pets: int, seed: int, clips: int = 120) -> dict[float, Events]:
+    """Pets of one group eat as usual, and now and then one chews at half or twice its pace."""
+    group, events = Group(), {}
+    usual = {f"bowl-{pet}": meals(studio, clips // pets, seed + pet) for pet in range(pets)}
+    for turn in zip(*usual.values(), strict=True):
+        for device, clip in zip(usual, turn, strict=True):
+            group.play([clip], device)
+    group.tell(Freeze(True))
+    for pace in 0.5, 2:
+        odd = [
+            (pet, clip)
+            for pet in range(pets)
+            for clip in meals(studio, 12 // pets, seed + pet, pace)
+        ]
+        # Two usual clips after each, so that none is flagged merely for following another.
+        events[pace] = [
+            group.play([clip, *usual[f"bowl-{pet}"][:2]], f"bowl-{pet}")[0] for pet, clip in odd
+        ]
+    return events
+
+
+def spoiled_scan(studio: Studio, scene: str, seed: int) -> tuple[list[bool], list[bool]]:
+    """Whether a scan flags the tenth of a scene that speech intrudes on, and the rest."""
+    cuts, clips = shuffled(studio.cuts(scene), seed), shuffled(studio.scene(scene), seed)
+    tenth = len(clips) // 10
+    spoiled = intrusions(studio, cuts[:tenth], shuffled(studio.recordings("speech"), seed))
+    odd = [verdict.odd for verdict in scan(spoiled + clips[tenth:])]
+    return odd[:tenth], odd[tenth:]

@@ -128,27 +128,22 @@ class Baseline:
         """Learns the least odd clips, and judges the rest by them."""
         clips, suspects = self._warm_up.clips, self._warm_up.suspects(self._settings)
         learner = Learner(Memory(self._settings, Scorer(self._settings)), self._refits)
-        calibration = learner.calibration
-        by_device = defaultdict(list)
         for clip in clips:
-            by_device[clip.device].append(clip)
             if clip.source not in suspects:
                 learner.admit(clip, vouched=clip.trusted)
-        scores = {clip.source: learner.score(clip.source, clip.views)[:, 2] for clip in clips}
-        for clip in clips:
-            calibration.add(clip.source, scores[clip.source])
-        calibration.fit()
-        for device, own in by_device.items() if self._adopting else ():
-            strange = calibration.strange(np.concatenate([scores[clip.source] for clip in own]))
+        scores = learner.calibrate(clips)
+        by_device = defaultdict(list)
+        for clip in clips if self._adopting else ():
+            by_device[clip.device].append(clip)
+        for device, own in by_device.items():
+            strange = learner.calibration.strange(np.concatenate([scores[c.source] for c in own]))
             state = self._devices.setdefault(device, Device())
             state.serve_probation(sum(clip.seconds for clip in own), float(strange.mean()))
         for clip in (clip for clip in clips if clip.source in suspects):
-            probability = calibration.probability(scores[clip.source])
-            if probability < PLAIN:
-                calibration.remove(clip.source)
             settling = self._devices[clip.device].settling_seconds > 0
-            if probability >= RARE or settling:
+            if settling or learner.calibration.probability(scores[clip.source]) >= 2 * RARE:
                 learner.admit(clip, vouched=settling)
+        learner.calibrate(clips)
         for source in self._labels:
             learner.memory.labelled[learner.memory.rows_from(source)] = True
         return learner

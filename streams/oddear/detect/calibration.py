@@ -1,6 +1,7 @@
 """Turns scores into tail probabilities, from the scores of recent normal clips."""
 
 import math
+from collections.abc import Callable, Mapping
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,20 @@ PLAIN = 1e-4
 
 _COLUMNS = {"peaks": np.float32, "floors": np.float32, "windows": np.uint8, "sources": np.int64}
 _MOST_CREDIT = 3
+_OUTLYING = 0.002
+_ROUNDS = 3
+# A clip that is odd in one way is often so in the other, so the shares may add up to over 1.
+_BRIEF_SHARE, _LASTING_SHARE = 0.8, 0.3
+
+Block = tuple[float, float, int, int]
+
+
+def _blocks_of(source: int, scores: Floats) -> list[Block]:
+    values, count = scores.tolist(), max(1, round(len(scores) / BLOCK))
+    cuts = (
+        values[at * len(values) // count : (at + 1) * len(values) // count] for at in range(count)
+    )
+    return [(max(cut), min(cut), len(cut), source) for cut in cuts]
 
 
 class Calibration:
@@ -30,19 +45,47 @@ class Calibration:
 
     def __init__(self) -> None:
         self._blocks = {name: np.zeros(0, kind) for name, kind in _COLUMNS.items()}
-        self._new: list[tuple[float, float, int, int]] = []
-        self._credit = 2.0
+        self._new: list[Block] = []
+        self._credit = 1.0
 
     def __len__(self) -> int:
         return len(self._blocks["peaks"])
 
+    @classmethod
+    def of(cls, clips: Mapping[int, Floats]) -> Self:
+        """From the scores of clips by source, among which there may be anomalies."""
+        blocks = {source: _blocks_of(source, scores) for source, scores in clips.items()}
+        kept, self = dict.fromkeys(clips, 1.0), cls()
+        for _ in range(_ROUNDS):
+            self = cls()
+            self._new = [block for source in kept for block in blocks[source]]
+            self._fit(Tail.fit_roughly)
+            chances = {source: min(self._chances(blocks[source])) for source in clips}
+            kept = {s: chance for s, chance in chances.items() if chance >= _OUTLYING} or kept
+        outliers = sorted((s for s in clips if s not in kept), key=lambda s: -chances[s])
+        clean = cls()
+        clean._new = [block for source in kept for block in blocks[source]]
+        clean._new += [self._tamed(blocks[s]) for s in outliers[: int(RARE * len(clips))]]
+        clean._fit()
+        return clean
+
     def probability(self, scores: Floats) -> float:
-        """The share of normal clips with this many windows whose highest score is as high."""
-        blocks = len(scores) / self._block_windows
+        """The share of normal clips of this length that are as odd, for a moment or for longer."""
+        brief, lasting = self._chances(_blocks_of(0, scores))
+        either = min(brief / _BRIEF_SHARE, lasting / _LASTING_SHARE, (1 + brief) / 2)
+        return float(f"{max(either, 1e-300):.6g}")
+
+    def _chances(self, blocks: list[Block]) -> tuple[float, float]:
+        peaks, floors, windows, _ = zip(*blocks, strict=True)
+        length = sum(windows) / self._block_windows
         # Neighbouring windows are alike, so fewer of them do not lower the chance in proportion.
-        chances = blocks ** (self._independence if blocks > 1 else 0.6)
-        each = min(self.peaks.probability(float(scores.max())), 1 - 1e-12)
-        return float(f"{max(-math.expm1(chances * math.log1p(-each)), 1e-300):.6g}")
+        tries = length ** (self._independence if length > 1 else 0.6)
+
+        def at_least_once(each: float) -> float:
+            return -math.expm1(tries * math.log1p(-min(each, 1 - 1e-12)))
+
+        lasting = at_least_once(self.floors.probability(max(floors))) if length > 0.7 else 1
+        return at_least_once(self.peaks.probability(max(peaks))), lasting
 
     def strange(self, scores: Floats) -> Floats:
         """1 for each strange window, and 0 for the others."""
@@ -53,26 +96,21 @@ class Calibration:
 
         Without them the threshold would sink, and with all of them a fault would lift it.
         """
+        blocks = _blocks_of(source, scores)
         self._credit = min(self._credit + 1.5 * RARE, _MOST_CREDIT)
-        if probability < RARE:
-            if probability < PLAIN or self._credit < 1:
-                return
+        if probability >= RARE:
+            self._new += blocks
+        elif probability >= PLAIN and self._credit >= 1:
             self._credit -= 1
-        self.add(source, scores)
-        if len(self._new) >= len(self) // 32:
-            self.fit()
+            self._new.append(self._tamed(blocks))
+        if len(self._new) > len(self) // 32:
+            self._fit()
 
-    def add(self, source: int, scores: Floats) -> None:
-        """It counts from the next `fit`."""
-        for block in np.array_split(scores, max(1, round(len(scores) / BLOCK))):
-            self._new.append((float(block.max()), float(block.min()), len(block), source))
-
-    def fit(self) -> None:
-        for at, (name, old) in enumerate(self._blocks.items()):
-            new = np.array([block[at] for block in self._new], old.dtype)
-            self._blocks[name] = np.concatenate([old, new])[-KEPT_BLOCKS:]
-        self._new = []
-        self._fit_tails()
+    def _tamed(self, blocks: list[Block]) -> Block:
+        """All that a rare clip adds: one block, and that no higher than chance soon brings."""
+        peaks, floors, windows, sources = zip(*blocks, strict=True)
+        peak = min(max(peaks), self.peaks.level(_OUTLYING))
+        return peak, min(max(floors), self.floors.level(_OUTLYING)), windows[0], sources[0]
 
     def remove(self, source: int) -> None:
         self._new = [block for block in self._new if block[-1] != source]
@@ -81,8 +119,15 @@ class Calibration:
             self._blocks = {name: column[kept] for name, column in self._blocks.items()}
             self._fit_tails()
 
-    def _fit_tails(self) -> None:
-        self.peaks, self.floors = Tail.fit(self._blocks["peaks"]), Tail.fit(self._blocks["floors"])
+    def _fit(self, fit: Callable[[Floats], Tail] = Tail.fit) -> None:
+        for at, (name, old) in enumerate(self._blocks.items()):
+            new = np.array([block[at] for block in self._new], old.dtype)
+            self._blocks[name] = np.concatenate([old, new])[-KEPT_BLOCKS:]
+        self._new = []
+        self._fit_tails(fit)
+
+    def _fit_tails(self, fit: Callable[[Floats], Tail] = Tail.fit) -> None:
+        self.peaks, self.floors = fit(self._blocks["peaks"]), fit(self._blocks["floors"])
         self._block_windows = float(self._blocks["windows"].mean())
         self._independence = self._measure_independence()
 

@@ -26,6 +26,12 @@ class Learner:
     def score(self, source: int, views: Views) -> Floats:
         return as_columns(self.memory.scorer.score(views, np.full(len(views["texture"]), source)))
 
+    def calibrate(self, clips: list[Clip]) -> dict[int, Floats]:
+        """Afresh. Returns their combined scores by source, each against the other clips' rows."""
+        scores = {clip.source: self.score(clip.source, clip.views)[:, 2] for clip in clips}
+        self.calibration = Calibration.of(scores)
+        return scores
+
     def explain(self, clip: Clip, scores: Floats, probability: float, *, odd: bool) -> Verdict:
         scorer, refits = self.memory.scorer, self.schedule.refits
         oddest = take(clip.views, scores[:, 2].argmax(keepdims=True))

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from oddear.arrays import Bools, Ints, State, Views
-from oddear.detect.scorer import LARGE_SHARE, Scorer
+from oddear.detect.radii import LARGE_SHARE
+from oddear.detect.scorer import Scorer
 from oddear.detect.settings import DetectSettings
 from oddear.detect.summary import ClusterSummary
 from oddear.detect.verdict import take
@@ -129,7 +130,12 @@ class Memory:
         _, owners, owned = np.unique(self.owners[slots], return_inverse=True, return_counts=True)
         pairs = owners * (clusters.max(initial=0) + 2) + clusters + 1
         _, cells, sizes = np.unique(pairs, return_inverse=True, return_counts=True)
-        self.scorer.vouch(slots[sizes[cells] >= np.maximum(MAIN_SHARE * owned[owners], 8)])
+        main = sizes[cells] >= np.maximum(MAIN_SHARE * owned[owners], 8)
+        labels = clusters + 1
+        rows, vouched = np.bincount(labels), np.bincount(labels, self.scorer.vouched[slots])
+        normal = ((rows >= LARGE_SHARE * len(slots)) | (2 * vouched > rows))[labels]
+        # The largest is in no danger, and vouching for its stragglers would dull the scores.
+        self.scorer.vouch(slots[(main | normal) & (labels > 0) & (labels != rows.argmax())])
 
     def cluster_id(self, label: int | None) -> int | None:
         known = label is not None and label < len(self.cluster_ids)

@@ -29,19 +29,21 @@ def conclude_all(
     known_sources = baseline[1] if baseline else sources
     if not clips or not _enough(known_sources):
         return dict.fromkeys(clips, Verdict())
-    scores, scorer = rank(views, sources, settings, baseline)
+    harmless = [source for source, label in labels.items() if label != "anomaly"]
+    barred = {*faulty, *labels}.difference(harmless)
+    if not baseline and not _enough(sources[~np.isin(sources, list(barred))]):
+        barred = set()
+    scores, scorer = rank(views, sources, settings, baseline, vouched=harmless, barred=barred)
     columns = as_columns(scores)
-    calibration = Calibration()
     if baseline:
-        for source, rows in _sample(_rows_by_source(known_sources)).items():
-            own = scorer.score(take(baseline[0], rows), known_sources[rows])
-            calibration.add(source, own.combined)
+        normal = {
+            source: scorer.score(take(baseline[0], rows), known_sources[rows]).combined
+            for source, rows in _sample(_rows_by_source(known_sources)).items()
+        }
     else:
-        unfit = {*faulty, *labels}
-        sound = {source: rows for source, rows in clips.items() if source not in unfit}
-        for source, rows in _sample(sound if len(sound) >= FEWEST_CLIPS else clips).items():
-            calibration.add(source, scores.combined[rows])
-    calibration.fit()
+        sound = _sample({source: rows for source, rows in clips.items() if source not in barred})
+        normal = {source: scores.combined[rows] for source, rows in sound.items()}
+    calibration = Calibration.of(normal)
     verdicts = {}
     for source, rows in clips.items():
         combined = scores.combined[rows]

@@ -52,8 +52,7 @@ class WarmUp:
         # With this many neighbours, a few clips of one fault cannot vouch for each other.
         neighbours = max(settings.neighbours, int(SUSPECT_SHARE * len(sources)))
         wide = settings.model_copy(update={"neighbours": neighbours, "bank_size": len(sources)})
-        scorer = Scorer(wide)
-        scorer.insert(views, sources)
+        scorer = Scorer.filled(wide, views, sources)
         starts = np.cumsum([0, *lengths[:-1]])
         peaks = np.maximum.reduceat(scorer.score(views, sources).combined, starts)
         oddest = np.argsort(-peaks, kind="stable")[: round(SUSPECT_SHARE * len(clips))]

@@ -1,0 +1,8 @@
+import pytest
+
+from benchmarks.deciding_rig import Studio
+
+
+@pytest.fixture(scope="session")
+def studio(shared):
+    return Studio(shared / "audio")
