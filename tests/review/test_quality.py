@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import binomtest
 
 from benchmarks.review import made_up_event
+from oddear.review.advice import advise
 from oddear.review.quality import Share, measure
 
 
@@ -54,7 +55,9 @@ def test_the_random_sample_gives_a_miss_rate(review, events):
 
 
 def test_precision_is_broken_down_by_reason_and_device(review, events):
-    events[0].faults = events[1].faults = events[2].faults = events[2].standing = ["hum"]
+    for event in events[:2]:
+        event.faults, event.reasons = ["hum"], ["mains hum", *event.reasons]
+    events[2].faults = ["hum"]  # Too doubtful to be a reason.
     site = review(events)
     site.label(events[0:10:2], "anomaly")
     site.label(events[1:10:2], "normal")
@@ -103,8 +106,6 @@ def test_missed_glitches_suggest_a_hard_filter_and_near_misses_a_higher_rate(rev
 
 
 def test_a_suggested_command_keeps_a_device_id_as_one_word(review):
-    from oddear.review.advice import advise
-
     audio = {"topic": "a", "partition": 0, "first_offset": 0, "last_offset": 0}
     fields = {"device": "a b; $(c)", "anomalous": True, "faults": ["hum"], "audio": audio}
     site = review(events := [made_up_event(n, 0, **fields) for n in range(2)])

@@ -57,7 +57,7 @@ def test_an_unbroken_run_of_odd_clips_is_one_row_led_by_its_oddest(review, order
 
 def test_neighbours_that_are_odd_in_other_ways_or_on_other_devices_are_not_folded(review):
     events = run([4, 5, 6]) + run([7], first=10, device="bowl-2")
-    events[1].faults = ["hum"]
+    events[1].faults, events[1].reasons = ["hum"], ["mains hum", *events[1].reasons]
     assert len(review(events).rows("odd")) == 4
 
 

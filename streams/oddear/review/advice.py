@@ -10,6 +10,7 @@ from statistics import median
 from oddear.detect.settings import DetectSettings
 from oddear.pipeline.events import Event
 from oddear.review.clips import clip_at
+from oddear.review.intake import odd_tracks
 from oddear.review.quality import RATES
 from oddear.review.store import Db
 
@@ -35,7 +36,7 @@ def advise(db: Db, labels: list[Row]) -> list[Advice]:
 
 
 def _for_false_alarms(events: list[Event]) -> Iterator[Advice]:
-    odd = [event for event in events if _is_odd(event)]
+    odd = [event for event in events if odd_tracks(event)]
     brief = [event for event in odd if _is_brief(event)]
     if len(brief) >= FEWEST_ERRORS:
         seconds = max(window.end_seconds - window.start_seconds for window in brief[-1].windows)
@@ -53,7 +54,7 @@ def _for_false_alarms(events: list[Event]) -> Iterator[Advice]:
             f"each window with more neighbours than the default {usual} steadies the score.",
             f"--neighbours {2 * usual}",
         )
-    faulty = Counter((e.device, e.group) for e in events if e.audio and not _is_odd(e))
+    faulty = Counter((e.device, e.group) for e in events if e.audio and not odd_tracks(e))
     for (device, group), count in faulty.most_common(3):
         if count >= FEWEST_ERRORS:
             yield Advice(
@@ -84,10 +85,6 @@ def _for_misses(events: list[Event]) -> Iterator[Advice]:
                 f"--false-alarm-rate {rate:g}",
             )
             break
-
-
-def _is_odd(event: Event) -> bool:
-    return any(track.odd for track in event.tracks.values())
 
 
 def _glitches(event: Event) -> set[str]:

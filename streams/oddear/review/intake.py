@@ -5,7 +5,7 @@ import time
 import zlib
 from collections.abc import Iterable
 
-from oddear.pipeline.events import Event
+from oddear.pipeline.events import Event, Track
 from oddear.review.store import Db, Store, one
 
 DELETE_BATCH = 2000
@@ -61,21 +61,27 @@ def delete_device(store: Store, device: str, *, tell_judge: bool) -> None:
     store.scrub()
 
 
-def causes_of(event: Event) -> list[str]:
+def _causes(event: Event) -> list[str]:
     """A short name for each thing that flagged the event."""
-    if not event.anomalous:
+    odd = ["odd sound" if track == "mix" else f"odd {track}" for track in odd_tracks(event)]
+    return _flagging_faults(event) + odd
+
+
+def odd_tracks(event: Event) -> list[Track]:
+    return [track for track, verdict in event.tracks.items() if verdict.odd]
+
+
+def _flagging_faults(event: Event) -> list[str]:
+    """A doubtful fault is listed, but flags nothing and adds no reason to the odd tracks' own."""
+    odd = len(odd_tracks(event))
+    if not event.anomalous or (odd and len(event.reasons) <= odd):
         return []
-    odd = [name for name, verdict in event.tracks.items() if verdict.odd]
-    return [*_new_faults(event), *("odd sound" if name == "mix" else f"odd {name}" for name in odd)]
-
-
-def _new_faults(event: Event) -> list[str]:
-    return [fault for fault in event.faults if fault not in event.standing]
+    return [fault for fault in event.faults if fault not in event.standing] or event.faults
 
 
 def _columns(event: Event) -> dict[str, object]:
     # The residual has a map and clusters of its own, which the site does not show.
-    placed = [name for name, verdict in event.tracks.items() if verdict.odd] != ["residual"]
+    placed = odd_tracks(event) != ["residual"]
     x, y = event.map if placed and event.map else (None, None)
     sounds_like = [tag.name for tag in event.tags[:1]]
     return {
@@ -88,10 +94,10 @@ def _columns(event: Event) -> dict[str, object]:
         "score": event.score,
         "tail": event.tail_probability,
         "flagged": event.anomalous,
-        "faulty": event.anomalous and bool(_new_faults(event)),
+        "faulty": bool(_flagging_faults(event)),
         "faults": ",".join(["", *event.faults, ""]),
-        "causes": ",".join(["", *causes_of(event), ""]),
-        "kind": ",".join(_new_faults(event) or [str(event.cluster), *sounds_like]),
+        "causes": ",".join(["", *_causes(event), ""]),
+        "kind": ",".join(_flagging_faults(event) or [str(event.cluster), *sounds_like]),
         "refit": event.refit,
         "cluster": event.cluster if placed else None,
         "x": x,

@@ -71,9 +71,9 @@ def _section(db: Db, name: str, filters: Filters) -> Section:
     given = {test: value for test, value in conditions.items() if value is not None}
     where = " AND ".join(given)
     reviewed = {"open": "= 0", "labelled": "> 0", "all": ">= 0"}[filters.show]
+    place = "urgency - 1e9 * expired" + " + 1e10 * labelled" * (filters.show == "labelled")
     # Beside a single max(), SQLite takes the bare column n from the row that has the maximum.
-    rows = f"""SELECT n, incident, max(urgency - 1e9 * expired + 1e10 * labelled) AS place,
-            count(*) AS size
+    rows = f"""SELECT n, incident, max({place}) AS place, count(*) AS size
         FROM queue WHERE {where} GROUP BY incident{", n" * filters.unfold}
         HAVING sum(labelled) {reviewed}"""
     skipped = (filters.page - 1) * ROWS_PER_SECTION

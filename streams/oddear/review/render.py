@@ -17,8 +17,6 @@ from oddear.review.quality import LARGEST_K
 from oddear.review.sound import EXPIRED, heard
 from oddear.review.spectrogram import height_of
 
-ODDEST_SCORE = 5
-"""Where colours and bars stop growing."""
 _UNKNOWN = "–"
 
 
@@ -44,7 +42,6 @@ def environment() -> Environment:
         "FAULTS": FAULTS,
         "LARGEST_K": LARGEST_K,
         "LONGEST_NOTE": LONGEST_NOTE,
-        "ODDEST_SCORE": ODDEST_SCORE,
     }
     for name in templates.list_templates():
         templates.get_template(name)  # So that no visitor waits for one to compile.
@@ -79,7 +76,8 @@ def ticks(event: Event) -> range:
 
 
 def strength(score: float | None) -> float:
-    return min(max((score or 0) / ODDEST_SCORE, 0), 1)
+    """From 0 at a score of -1 to 1 at 4, where colours and bars stop growing."""
+    return 0 if score is None else min(max((score + 1) / 5, 0), 1)
 
 
 def decimal(value: float | None, digits: int = 1) -> str:

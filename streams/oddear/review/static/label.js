@@ -2,11 +2,12 @@
 
 import { play, post, say, stop } from "./page.js";
 
-const LABELS = { Digit1: "normal", Digit2: "rare", Digit3: "anomaly", Numpad1: "normal", Numpad2: "rare", Numpad3: "anomaly" };
+const LABELS = { 1: "normal", 2: "rare", 3: "anomaly" };
 const UNDO_STEPS = 50;
 
 const clips = [...document.querySelectorAll(".clip")];
 const reviewing = document.querySelector(".queue")?.dataset.show === "open";
+const alone = Boolean(document.querySelector(".whole"));
 const byId = (id) => clips.find((clip) => clip.dataset.id === id);
 const noteOf = (clip) => clip.querySelector(".note");
 const recall = (name) => JSON.parse(sessionStorage.getItem(name));
@@ -23,6 +24,7 @@ function select(clip, { quietly = false } = {}) {
   current = clip;
   clip.classList.add("current");
   if (clip.matches(".row")) remember("current", clip.dataset.id);
+  clip.querySelector("audio")?.setAttribute("preload", "auto");
   if (quietly) return;
   clip.focus({ preventScroll: true });
   clip.scrollIntoView({ block: "nearest" });
@@ -38,6 +40,11 @@ function show({ id, label, note }) {
   for (const button of clip.querySelectorAll(".choices button")) {
     button.setAttribute("aria-pressed", button.value === label);
   }
+  if (!reviewing) return;
+  const section = clip.closest(".queue");
+  const count = section.querySelector(".count");
+  const done = section.querySelectorAll('.clip:not([data-label=""])').length;
+  count.textContent = (count.dataset.total - done).toLocaleString("en");
 }
 
 /** Requests go one at a time and in order, however fast the keys come. */
@@ -80,7 +87,11 @@ function label(clip, value, incident) {
   save(clip, value, incident);
   const at = clips.indexOf(clip);
   const onward = [...clips.slice(at + 1), ...(reviewing ? clips.slice(0, at) : [])];
-  select(onward.find((other) => !reviewing || !other.dataset.label));
+  const next = onward.find((other) => !reviewing || !other.dataset.label);
+  if (next || !reviewing) return select(next);
+  // The next rows are on their way, and a key meant for them must not change this one.
+  clip.classList.remove("current");
+  current = undefined;
 }
 
 function undo() {
@@ -95,7 +106,7 @@ function undo() {
     const { id } = verdicts[0];
     if (byId(id)) return select(byId(id));
     remember("current", id);
-    if (!document.querySelector(".whole")) setTimeout(refill);
+    if (!alone) setTimeout(refill);
   });
 }
 
@@ -105,6 +116,7 @@ function listen(player, share) {
 }
 
 const step = (by) => select(clips[clips.indexOf(current) + by]);
+const leave = (address) => address && saving.then(() => location.assign(address));
 const ownPlayer = () => current?.querySelector(".player");
 const KEYS = {
   j: () => step(1),
@@ -114,10 +126,10 @@ const KEYS = {
   c: () => play(document.querySelector(".comparison .player")),
   n: () => current && noteOf(current).focus(),
   u: undo,
-  enter: () => current?.querySelector(".open")?.click(),
-  escape: () => document.querySelector(".whole") && location.assign(recall("queue") ?? "/"),
+  enter: () => leave(current?.querySelector(".open")?.href),
+  escape: () => alone && leave(recall("queue") ?? "/"),
 };
-if (!document.querySelector(".whole")) Object.assign(KEYS, { arrowdown: KEYS.j, arrowup: KEYS.k });
+if (!alone) Object.assign(KEYS, { arrowdown: KEYS.j, arrowup: KEYS.k });
 
 document.addEventListener("keydown", (event) => {
   const { target } = event;
@@ -126,7 +138,7 @@ document.addEventListener("keydown", (event) => {
   if (target.matches(".note") && ["enter", "escape"].includes(key)) return target.closest(".clip").focus();
   if (target.matches("input, select")) return;
   if (target.matches("a, button, summary, audio") && [" ", "enter"].includes(key)) return;
-  const chosen = LABELS[event.code];
+  const chosen = LABELS[key] ?? LABELS[event.code.replace("Digit", "")];
   if (!chosen && !KEYS[key]) return;
   event.preventDefault();
   // A key held down must not label, or unlabel, clip after clip.
@@ -148,7 +160,7 @@ for (const clip of clips) {
 }
 
 addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
-if (!document.querySelector(".whole")) remember("queue", location.pathname + location.search);
+if (!alone) remember("queue", location.pathname + location.search);
 history.scrollRestoration = "manual";
 const resumed = byId(recall("current"));
 if (location.hash) select(document.querySelector(":target .clip") ?? clips[0], { quietly: true });

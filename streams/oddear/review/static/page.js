@@ -59,7 +59,13 @@ async function explain(media) {
   if (response?.status === 410) player?.querySelector("audio")?.remove();
 }
 
-document.addEventListener("play", ({ target }) => { stop(target); followPlayhead(target); }, true);
+function onPlay({ target }) {
+  if (target.paused) return; // The event can arrive after the reviewer has moved on.
+  stop(target);
+  followPlayhead(target);
+}
+
+document.addEventListener("play", onPlay, true);
 document.addEventListener("seeked", ({ target }) => target.paused && followPlayhead(target), true);
 document.addEventListener("error", ({ target }) => target.matches("audio, img") && explain(target), true);
 for (const image of document.querySelectorAll(".picture img")) {
