@@ -6,13 +6,15 @@ from benchmarks.processes import wait_for
 from benchmarks.review import made_up_event, serving
 
 MARKUP = """<img src=x onerror="alert(1)">"'></title></svg><script>alert(2)</script>&amp;{{7*7}}"""
-PLAYING = "[...document.querySelectorAll('audio')].find(a => !a.paused && a.currentTime > {})?.src"
+PLAYING = "[...document.querySelectorAll('audio')].filter(a => !a.paused && a.currentTime > 0)"
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
-def playing(page, past_seconds=0):
-    return wait_for(lambda: page.evaluate(PLAYING.format(past_seconds)), "audio to play", 60)
+def wait_until_playing(page, event):
+    """That clip, and no other."""
+    sources = f"{PLAYING}.map(a => new URL(a.src).searchParams.get('id'))"
+    wait_for(lambda: page.evaluate(sources) == [event.id], "the clip to play", 30)
 
 
 def current(page):
@@ -40,9 +42,9 @@ def test_keys_play_move_note_and_undo(review, page):
     site = review(events)
     page.goto(site.url)
     page.keyboard.press("Space")
-    assert events[1].id in playing(page)
+    wait_until_playing(page, events[1])
     page.keyboard.type("jjk")
-    assert events[2].id in playing(page)
+    wait_until_playing(page, events[2])
 
     page.keyboard.type("n123 ju\n2")
     expect(current(page)).to_have_attribute("data-id", events[3].id)
@@ -57,7 +59,7 @@ def test_keys_play_move_note_and_undo(review, page):
     page.keyboard.press("Enter")
     expect(page.locator(".whole.current")).to_have_attribute("data-id", events[2].id)
     page.keyboard.press("c")
-    assert events[0].id in playing(page)
+    wait_until_playing(page, events[0])
     page.keyboard.press("Escape")
     expect(page.locator(".row.current")).to_have_attribute("data-id", events[2].id)
 
@@ -84,7 +86,7 @@ def test_a_clips_marks_share_one_time_axis_and_a_click_seeks(review, page):
 def test_markup_stays_text_and_every_page_fits_a_phone(review, page):
     fields = {"device": MARKUP, "group": MARKUP, "clip": MARKUP, "reasons": [MARKUP], "id": MARKUP}
     event = made_up_event(0, 9, tags=[{"name": MARKUP, "probability": 1}], **fields)
-    site = review([event, made_up_event(1, 8)])
+    site = review([event, made_up_event(1, 8, group=MARKUP)])
     hosts = set()
     page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
     page.set_viewport_size({"width": 360, "height": 700})
@@ -107,7 +109,7 @@ def test_markup_stays_text_and_every_page_fits_a_phone(review, page):
     for path in "/quality", "/map", "/devices":
         page.goto(site.url + path)
         check()
-    page.get_by_role("row").filter(has_text="onerror").get_by_role("button").click()
+    page.get_by_role("button", name="Delete data").last.click()
     expect(page.locator("dialog h2")).to_have_text(f"Delete the data of {MARKUP}?")
     page.get_by_role("button", name="Delete", exact=True).click()
     expect(page.get_by_role("row")).to_have_count(2)
@@ -126,7 +128,7 @@ def test_a_click_on_the_map_plays_the_clip_and_colours_can_change(review, page):
     page.get_by_role("button", name="By score").click()
     assert len(colours()) > 3
     points.last.click()
-    assert events[-1].id in playing(page)
+    wait_until_playing(page, events[-1])
 
 
 def test_missing_audio_and_an_unsaved_label_are_said(review, page):

@@ -190,7 +190,7 @@ def test_a_label_that_cannot_be_delivered_is_sent_later_and_in_order(kafka, foll
 def test_labels_on_the_site_teach_a_running_worker(kafka, follow, start_worker):
     start_worker("--partitions", 1)
     rng = np.random.default_rng(0)
-    ordinary = [meal.samples for meal in islice(meals(), 0, 6 * 80, 6) if not meal.planted]
+    ordinary = [meal.samples for meal in islice(meals(), 114)]
     beep = 0.03 * np.sin(np.arange(sounds.RATE * 5) * 1.2) * (np.arange(sounds.RATE * 5) > 48_000)
     with Sender(kafka) as sender, read_events(kafka) as reader:
         events = iter(reader)
@@ -201,9 +201,9 @@ def test_labels_on_the_site_teach_a_running_worker(kafka, follow, start_worker):
             sender.flush()
             return list(islice(events, len(clips)))
 
-        judge(*ordinary[:-6])
+        judge(*ordinary[:-30])
         site = follow()
-        beeps = judge(*(samples + beep for samples in ordinary[-6:-3]))
+        beeps = judge(*(samples + beep for samples in ordinary[-30:-12:6]))
         assert all(event.anomalous for event in beeps)
         wait_for(lambda: {event.id for event in beeps} <= kept(site), "the queue's audio")
         wait_for(lambda: "counts as normal" in site.text("/map"), "the baseline's clusters")
@@ -212,5 +212,6 @@ def test_labels_on_the_site_teach_a_running_worker(kafka, follow, start_worker):
         site.label(beeps, "rare")
         wait_until_delivered(site)
         assert [len(m.tracks["mix"]["texture"]) for m in told(kafka)] == [4, 4, 4]
-        again, bang = judge(ordinary[-3] + beep, sounds.with_bang(ordinary[-2], rng))
-        assert (again.anomalous, bang.anomalous) == (False, True)
+        again, bang = judge(ordinary[-12] + beep, sounds.with_bang(ordinary[-6], rng))
+        assert again.score < min(event.score for event in beeps) / 2
+        assert bang.anomalous

@@ -99,7 +99,7 @@ def _columns(event: Event) -> dict[str, object]:
         "causes": ",".join(["", *_causes(event), ""]),
         "kind": ",".join(_flagging_faults(event) or [str(event.cluster), *sounds_like]),
         "refit": event.refit,
-        "cluster": event.cluster if placed else None,
+        "cluster": None if x is None else -1 if event.cluster is None else event.cluster,
         "x": x,
         "y": y,
         "nearest": event.nearest_normal,

@@ -16,7 +16,7 @@ CREATE TABLE events (
     causes TEXT NOT NULL,
     kind TEXT NOT NULL,       -- alike for near-duplicates
     refit INTEGER NOT NULL,
-    cluster INTEGER,
+    cluster INTEGER,          -- -1 is on the map, but in no cluster
     x REAL,
     y REAL,
     nearest TEXT,
