@@ -34,6 +34,7 @@ LOSSY = {
     "mu.wav": ["-c:a", "pcm_mulaw"],
     "u8.wav": ["-c:a", "pcm_u8"],
 }
+OTHER_LOSSLESS = {"alac.m4a": ["-c:a", "alac"], "a.wv": [], "a.caf": [], "a.w64": [], "a.oga": []}
 LOSSLESS = [
     ("WAV", "PCM_16"),
     ("WAV", "PCM_24"),
@@ -72,8 +73,10 @@ def run(program, *arguments, given=None):
 @pytest.fixture(scope="module")
 def coded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("coded")
-    outputs = [word for name, flags in LOSSY.items() for word in (*flags, folder / name)]
-    run("ffmpeg", "-i", "-", *outputs, "-c:a", "alac", folder / "alac.m4a", given=saved())
+    outputs = [
+        word for name, flags in (LOSSY | OTHER_LOSSLESS).items() for word in (*flags, folder / name)
+    ]
+    run("ffmpeg", "-i", "-", *outputs, given=saved())
     return folder
 
 
@@ -102,8 +105,21 @@ def test_skipping_ahead_says_exactly_where_it_landed(kind, subtype, frame):
     assert kind == "AU" or not 0 < frame < len(SOUND) or frame - landed < 9_999
 
 
-def test_apple_lossless_gives_the_same_samples(coded):
-    np.testing.assert_array_equal(read(coded / "alac.m4a")[0], SOUND)
+@pytest.mark.parametrize("name", OTHER_LOSSLESS)
+def test_the_other_lossless_forms_give_the_same_samples(coded, name):
+    samples, audio = read(coded / name)
+    np.testing.assert_array_equal(samples, SOUND)
+    assert not audio.cut_short
+
+
+def test_wma_amr_and_a_videos_audio_are_read(tmp_path):
+    video = ["-f", "lavfi", "-i", "color=s=16x16:d=9:r=1", "-c:v", "mpeg4", tmp_path / "a.mp4"]
+    run("ffmpeg", "-i", "-", *video, "-vn", tmp_path / "a.wma", given=saved())
+    (tmp_path / "a.amr").write_bytes(b"#!AMR\n" + (b"\x3c" + bytes(31)) * 150)
+    for name in ("a.mp4", "a.wma", "a.amr"):
+        samples, audio = read(tmp_path / name)
+        assert len(samples) / audio.rate == pytest.approx(3, abs=0.1)
+        assert not audio.cut_short
 
 
 @pytest.mark.parametrize("name", LOSSY)
@@ -157,7 +173,7 @@ def test_eight_channels_of_a_planar_codec_are_read():
     np.testing.assert_allclose(np.sort(samples.std(0)), sound.std(0), rtol=0.1)
 
 
-@pytest.mark.parametrize("length", [0, 0x7FFF_0000, 0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFF])
+@pytest.mark.parametrize("length", [0, 4_096, 0x7FFF_0000, 0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFF])
 def test_a_length_that_a_recorder_left_unset_is_not_a_missing_end(length):
     data = bytearray(saved())
     data[4:8], data[40:44] = (
@@ -182,6 +198,20 @@ def test_what_a_program_writes_to_a_pipe_is_whole(program, kind):
     samples, audio = read(run(program, *flags[program], given=saved()[44:]))
     assert not audio.cut_short
     assert len(SOUND) <= len(samples) < len(SOUND) + 3_000
+
+
+@pytest.mark.parametrize(
+    "after",
+    [bytes(9_000), b"LIST" + struct.pack("<I", 9_000) + b"x" * 9_000, b"ID3\4" + b"\1" * 9_000],
+    ids=["padding", "chunk", "tag"],
+)
+def test_what_follows_a_wav_files_audio_is_not_taken_for_more(after):
+    np.testing.assert_array_equal(read(saved() + after)[0], SOUND)
+
+
+def test_a_writer_that_counts_the_header_as_audio_has_not_cut_its_file_short():
+    data = saved()
+    assert not read(data[:40] + struct.pack("<I", len(data)) + data[44:])[1].cut_short
 
 
 def test_an_mp3_that_states_no_length_is_not_held_to_a_guess():
@@ -280,7 +310,7 @@ def test_a_playlist_opens_neither_a_file_nor_an_address(tmp_path, monkeypatch):
 
 @settings(max_examples=300)
 @given(
-    name=st.sampled_from([*LOSSY, "alac.m4a"]),
+    name=st.sampled_from([*LOSSY, *OTHER_LOSSLESS]),
     changes=st.lists(st.tuples(st.integers(0, 900), st.integers(0, 255)), max_size=8),
     kept=st.integers(1, 12_000),
 )

@@ -1,19 +1,26 @@
 import subprocess
 import sys
 import threading
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+from confluent_kafka import Producer
 
-from benchmarks.processes import Broker
+from benchmarks.processes import Broker, wait_for
 from oddear.kafka.delivery import NotDeliveredError
+from oddear.kafka.reader import read_alerts
 from oddear.kafka.sender import Sender
 from oddear.kafka.settings import KafkaSettings
+from oddear.kafka.topics import ensure_topics
+from oddear.pipeline.events import Alert
 
 SMALL = {"buffer_megabytes": 0.1, "max_record_bytes": 4_000}
 
 
-def test_each_kind_of_sender_through_one_broker_outage(java, open_topic, tmp_path, noise):
+def test_each_kind_of_sender_and_a_reader_through_one_broker_outage(
+    java, open_topic, tmp_path, noise
+):
     with Broker(tmp_path) as broker:
         kafka = KafkaSettings(brokers=broker.address, partitions=1)
         topic = open_topic(kafka)
@@ -27,6 +34,9 @@ def test_each_kind_of_sender_through_one_broker_outage(java, open_topic, tmp_pat
         hasty.stdin.write(noise[:2_000].tobytes())
         hasty.stdin.flush()
         topic.wait_for_records(1)
+        piped = Sender(kafka, **SMALL)
+        ensure_topics(kafka, [kafka.alerts_topic])
+        reader = read_alerts(kafka)
         broker.kill()
 
         # A command that has to give up says so.
@@ -47,8 +57,21 @@ def test_each_kind_of_sender_through_one_broker_outage(java, open_topic, tmp_pat
         stream.write(noise[:120_000])
         assert waiting.is_alive()
 
+        # So is a pipe that has come no faster than it was recorded.
+        piped.stream("d", 48_000, 1, "s16le", live=None).write(noise[:80_000])
+        assert piped.dropped_seconds > 0
+        piped.delivery.abandon()
+        assert reader.poll(1) == []
+
         broker.start()
         waiting.join()
+        now = datetime.now(UTC)
+        names = dict.fromkeys(("id", "device", "group", "kind", "reason"), "x")
+        alert = Alert(state="firing", started=now, time=now, **names)
+        producer = Producer({"bootstrap.servers": broker.address})
+        producer.produce(kafka.alerts_topic, alert.model_dump_json())
+        with reader:
+            assert wait_for(lambda: reader.poll(1), "the reader to go on") == [alert]
         with pytest.raises(NotDeliveredError, match=r"8\.5 s of live audio"), live:
             live.flush()
             stream.write(noise[120_000:])

@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 
 import numpy as np
@@ -14,6 +15,7 @@ from oddear.errors import BadAudioError, OddearError
 from oddear.kafka.delivery import NotDeliveredError
 from oddear.kafka.reader import read_events
 from oddear.kafka.sender import Sender
+from oddear.sources.watch import Ledger
 
 
 def test_a_folder_goes_in_name_order_and_a_bad_file_costs_only_itself(
@@ -179,3 +181,15 @@ def test_a_watched_folder_sends_each_finished_file_once_across_restarts(
     assert sender.stop() == 0
     sent = [(record.headers["clip"][:-13], record.value) for record in topic.records()]
     assert sent == [("2.wav", content), ("1-slow.wav", content), ("3.wav", content)]
+
+
+def test_the_list_of_sent_files_forgets_only_old_ones_that_are_gone(tmp_path):
+    (tmp_path / "kept").touch()
+    stamps = {"kept": (1, 0), "gone": (1, 0), "unmounted": (1, time.time_ns())}
+    with closing(Ledger(tmp_path / "sent.sqlite", "here")) as ledger:
+        for name, stamp in stamps.items():
+            ledger.add(tmp_path / name, stamp)
+        ledger.prune()
+        assert [name for name in stamps if not ledger.has(tmp_path / name, stamps[name])] == [
+            "gone"
+        ]

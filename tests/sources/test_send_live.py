@@ -10,6 +10,7 @@ import threading
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -174,6 +175,20 @@ def test_a_stream_that_returns_at_another_rate_begins_a_new_clip(topic, start, n
     endings = [record.headers for record in topic.records() if "last" in record.headers]
     assert [headers["rate"] for headers in endings] == ["8000", "16000"]
     assert endings[0]["clip"] != endings[1]["clip"]
+
+
+@pytest.mark.parametrize("kind", ["MP3", "OGG"])
+def test_a_compressed_broadcast_is_decoded_as_it_comes(kind):
+    tone = 0.5 * np.sin(np.arange(30 * 44_100) / 20)
+    data = saved(tone, kind, 44_100) if kind == "MP3" else saved(tone[:441_000], kind, 44_100) * 3
+    # A listener joins an MP3 broadcast in the middle of a frame; Ogg begins anew with each song.
+    with (
+        camera("http", data[1_001:] if kind == "MP3" else data) as server,
+        live_source(server.url, Layout(), SendSettings()).connect() as feed,
+    ):
+        heard = np.concatenate(list(islice(feed.blocks, 100)))
+    assert (feed.endless, len(heard)) == (True, 25 * 44_100)
+    assert heard.std() == pytest.approx(tone.std(), rel=0.05)
 
 
 def test_a_recording_at_a_url_is_sent_once_and_half_of_one_is_a_failure(oddear, topic, noise):

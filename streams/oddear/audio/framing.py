@@ -5,6 +5,7 @@ a recorder left unset from a true one.
 """
 
 import os
+import re
 from typing import BinaryIO, Literal
 
 from oddear.errors import BadAudioError
@@ -13,6 +14,7 @@ Extent = Literal["whole", "cut", "unset"]
 
 _LONGEST_OGG_PAGE = 65_307
 _MOST_CHUNKS = 1_000
+_CHUNK_OR_TAG = re.compile(rb"\0?([\w ]{4}|ID3|TAG)")
 
 
 def extent(file: BinaryIO) -> Extent | None:
@@ -47,7 +49,11 @@ def _chunk_extent(
         elif name == wanted:
             if (long_length is None and _is_placeholder(length)) or long_length == 0:
                 return "unset"
-            return "cut" if position + (long_length or length) > size else "whole"
+            stated = long_length or length
+            # Some writers state the whole file's length where the audio's belongs.
+            if position + stated > size and stated not in (size, size - 8):
+                return "cut"
+            return "unset" if wanted == b"data" and _goes_on(file, position + stated) else "whole"
         position += length + length % 2
         if position >= size:
             break
@@ -57,6 +63,13 @@ def _chunk_extent(
 def _is_placeholder(length: int) -> bool:
     """Recorders that cannot seek back write 0, or about the most that 31 or 32 bits hold."""
     return length == 0 or 0x7EFF_FF00 <= length <= 0x8000_0000 or length >= 0xFFFF_FF00
+
+
+def _goes_on(file: BinaryIO, end: int) -> bool:
+    """A recorder that was killed leaves the length that it last wrote, and more audio after it."""
+    file.seek(end)
+    rest = file.read(2**16)
+    return len(rest.rstrip(b"\0")) > 1_024 and not _CHUNK_OR_TAG.match(rest)
 
 
 def _page_extent(file: BinaryIO, size: int) -> Extent:

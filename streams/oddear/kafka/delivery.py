@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
@@ -81,7 +82,10 @@ class Delivery:
 
     def poll(self, seconds: float) -> None:
         """Takes note of acknowledgements; raises if Kafka has refused a record."""
-        self._producer.poll(seconds)
+        try:
+            self._producer.poll(seconds)
+        except KafkaException as error:
+            self._refusal = error.args[0]
         if self._refusal is not None:
             raise self._refused(self._refusal)
         stalled = self._pending > 0 and time.monotonic() - self._progressed > _OUTAGE_NOTICE_SECONDS
@@ -92,7 +96,8 @@ class Delivery:
 
     def abandon(self) -> None:
         self._producer.purge()
-        self._producer.poll(0)
+        with suppress(KafkaException):
+            self._producer.poll(0)
 
     def _wait(self, began: float) -> None:
         waited_seconds = time.monotonic() - max(began, self._progressed)

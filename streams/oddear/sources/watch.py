@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from oddear.audio.decode import open_audio
 from oddear.audio.files import find_audio
@@ -17,6 +18,8 @@ _log = logging.getLogger(__name__)
 
 _LEDGER_VERSION = 1
 _UNFINISHED_PATIENCE = 10
+_REMEMBERED_DAYS = 30
+_DAY_SECONDS = 86_400
 
 Stamp = tuple[int, int]
 """A file's size and time of change."""
@@ -48,10 +51,18 @@ class Ledger:
         query = "REPLACE INTO sent VALUES (?, ?, ?, ?)"
         self._run(query, self._destination, os.fsencode(file.resolve()), *stamp)
 
+    def prune(self) -> None:
+        """Forgets old files that are gone. Not recent ones, whose disk may only be unmounted."""
+        before = time.time_ns() - _REMEMBERED_DAYS * _DAY_SECONDS * 10**9
+        query = "SELECT rowid, path FROM sent WHERE destination = ? AND changed < ?"
+        for row, path in self._run(query, self._destination, before):
+            if not os.path.lexists(path):
+                self._run("DELETE FROM sent WHERE rowid = ?", row)
+
     def close(self) -> None:
         self._database.close()
 
-    def _run(self, query: str, *values: object) -> list[tuple[int, ...]]:
+    def _run(self, query: str, *values: object) -> list[tuple[Any, ...]]:
         try:
             return self._database.execute(query, values).fetchall()
         except sqlite3.Error as error:
@@ -75,8 +86,12 @@ def watch(
     """
     waiting: dict[Path, tuple[Stamp, float]] = {}
     done: dict[Path, Stamp] = {}
+    prune_at = time.monotonic()
     while not stop.is_set():
         present, now = dict(_stamps(folders)), time.monotonic()
+        if present and now >= prune_at:
+            ledger.prune()
+            prune_at = now + _DAY_SECONDS
         done = {file: stamp for file, stamp in done.items() if present.get(file) == stamp}
         waiting = {file: seen for file, seen in waiting.items() if present.get(file) == seen[0]}
         for file, stamp in present.items():
