@@ -5,7 +5,7 @@ from collections import OrderedDict
 import numpy as np
 
 from oddear.arrays import Floats, Ints, Views
-from oddear.embed import texture
+from oddear.embed import texture_parts
 
 UNIT = 4000
 """Whole-numbered vectors this long have dot products that float32 holds exactly, in any order."""
@@ -21,7 +21,7 @@ _REMEMBERED = 64
 
 def to_points(views: Views) -> Points:
     """Texture's facets, then each other view at unit length after a signed square root."""
-    facets = texture.facets(_finite(views["texture"]))
+    facets = texture_parts.facets(_finite(views["texture"]))
     shortest = [1.0] * len(facets)
     for name in sorted(views.keys() - {"texture"}):
         vectors = _finite(views[name])

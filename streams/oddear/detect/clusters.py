@@ -30,6 +30,8 @@ def refit(job: State) -> State:
     )
     layout = _layout(graph, n_components=DIMENSIONS, min_dist=0, n_epochs=100, init="random")
     labels = hdbscan.HDBSCAN(max(15, rows // 50), min_samples=10).fit_predict(layout)
+    if labels.max() < 0:
+        labels[:] = 0
     centred = layout - layout.mean(axis=0)
     flat = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
     flat = _layout(graph, n_components=2, min_dist=0.1, n_epochs=30, init=flat)

@@ -17,7 +17,7 @@ from oddear.errors import OddearError
 STATE_VERSION = 1
 
 _RESCALES_PER_TURNOVER = 16
-_LEAST_SPREAD = 0.02
+_LEAST_SPREAD = 0.03
 _LEAST_POOLED_SPREAD = 0.5
 """Floors under the scales, which would be zero for a bank of identical rows."""
 

@@ -1,48 +1,64 @@
-"""The built-in embedder: statistics of a log-mel spectrogram, with nothing to download."""
+"""The built-in embedder: measures of spectrum, events and rhythm, with nothing to download."""
 
 import numpy as np
-import scipy.fft
-from numpy.lib.stride_tricks import sliding_window_view
 
 from oddear.arrays import Floats
+from oddear.embed import texture_foreground, texture_rhythm
 from oddear.embed.embedder import Embeddings
+from oddear.embed.texture_parts import DIMENSIONS, Parts
+from oddear.embed.texture_spectrum import LINES, RATE, decibels, mel_bands, spectrogram
+from oddear.embed.texture_words import describe_difference
 
-RATE, FRAME, HOP, BANDS = 16_000, 512, 256, 64
-EDGES_HZ = 700 * np.expm1(np.linspace(np.log1p(50 / 700), np.log1p(7800 / 700), BANDS + 2))
-_HZ = np.fft.rfftfreq(FRAME, 1 / RATE)
-_MEL = np.stack([np.interp(_HZ, EDGES_HZ[b : b + 3], [0, 1, 0]) for b in range(BANDS)], 1)
-_MEL = _MEL.astype(np.float32)
-_HANN = (np.hanning(FRAME) / (FRAME / 4)).astype(np.float32)
+__all__ = ["Texture", "describe_difference"]
+
+_SAMPLES_AT_ONCE = 8 * RATE
+"""Enough to share the cost of each call, and few enough to stay in the cache."""
+
+_MELS = mel_bands(48)
+_NEARBY = np.abs(np.arange(LINES)[:, None] - np.arange(LINES)) <= 6
+_LESS_NEARBY = (np.eye(LINES) - _NEARBY / _NEARBY.sum(axis=0)).astype(np.float32)
 
 
 class Texture:
     name = "texture"
-    version = "1"
+    version = "2"
     rate = RATE
 
     def embed(self, windows: Floats) -> Embeddings:
-        return Embeddings(np.array([_measure(window) for window in windows], np.float32))
+        vectors = np.empty((len(windows), DIMENSIONS), np.float32)
+        step = max(1, _SAMPLES_AT_ONCE // windows.shape[1])
+        for at in range(0, len(windows), step):
+            some = windows[at : at + step].astype(np.float32, copy=False)
+            vectors[at : at + step] = np.concatenate(_measure(some), axis=1)
+        return Embeddings(vectors)
 
 
-def _measure(window: Floats) -> Floats:
-    frames = sliding_window_view(window, FRAME)[::HOP] * _HANN
-    mel = 10 * np.log10(np.abs(scipy.fft.rfft(frames)) ** 2 @ _MEL + 1e-11)
-    low, median, high = np.sort(mel, axis=0)[[len(mel) // 10, len(mel) // 2, -len(mel) // 10]]
-    smooth = sliding_window_view(mel, 5, axis=0).mean(axis=-1)
-    level = median.mean()
-    spreads = high - median, smooth.max(0) - median, median - low, smooth.std(0)
-    return np.concatenate([median - level, *spreads, np.abs(np.diff(mel, axis=0)).mean(0), [level]])
+def _measure(windows: Floats) -> Parts:
+    """Every product is taken window by window, so that none depends on its batch."""
+    power = spectrogram(windows)
+    levels = decibels(power)
+    steady = levels.mean(axis=1)
+    level = steady.mean(axis=1, keepdims=True)
+
+    pairs = levels[:, 1:] + levels[:, :-1]
+    rises = (pairs[:, 2:] + pairs[:, :-2]) / 4 - steady[:, None]
+    changes = np.abs(np.diff(decibels(power @ _MELS), axis=1))
+    swings = texture_rhythm.swings(power)
+    salience, foreground = texture_foreground.listen(power)
+    return Parts(
+        level=level,
+        steady=steady - level,
+        energy=_in_runs(decibels(power.mean(axis=1)), 2).mean(axis=-1) - level,
+        peaks=_in_runs(rises.max(axis=1), 2).max(axis=-1),
+        tones=_in_runs((rises @ _LESS_NEARBY).max(axis=1), 5).max(axis=-1),
+        grain=_in_runs(changes.mean(axis=1), 2).mean(axis=-1),
+        flutter=texture_rhythm.flutter(windows),
+        rhythm=texture_rhythm.rhythm(swings),
+        pace=texture_rhythm.pace(swings),
+        salience=salience,
+        foreground=foreground,
+    )
 
 
-def facets(vectors: Floats) -> list[Floats]:
-    """The parts of `[windows, dimensions]` that are scored apart, each within the unit ball."""
-    return [vectors[:, :BANDS] / 300, vectors[:, BANDS:-1] / 300]
-
-
-def describe_difference(vector: Floats, usual_vectors: Floats) -> list[str]:
-    """How a window differs from `[n, dimensions]` usual ones, in plain words; may be empty."""
-    usual = np.median(usual_vectors, axis=0)
-    change = vector[:BANDS] + vector[-1] - usual[:BANDS] - usual[-1]
-    band = int(np.abs(change).argmax())
-    way = "louder" if change[band] > 0 else "quieter"
-    return [f"{EDGES_HZ[band + 1]:.0f} Hz is {abs(change[band]):.0f} dB {way} than usual"]
+def _in_runs(values: Floats, length: int) -> Floats:
+    return values.reshape(len(values), -1, length)
