@@ -30,6 +30,8 @@ class Device:
     usual_surprise: float = 1
     evidence: float = 0
     """A CUSUM of its clips' surprise, which grows only while they keep being odd."""
+    changing: float = 0
+    """For a `Background`: 1 if most of its last clip was strange."""
 
     @property
     def unproven(self) -> bool:

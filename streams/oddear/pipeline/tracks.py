@@ -1,6 +1,7 @@
 """A group's baselines: one, or with separation one for the target and one for the residual."""
 
 from oddear.arrays import State
+from oddear.detect.background import Background
 from oddear.detect.baseline import Baseline
 from oddear.detect.refits import Refits
 from oddear.detect.settings import DetectSettings
@@ -18,6 +19,10 @@ def settings_for(track: Track, detect: DetectSettings, shares: TrackSettings) ->
     return detect.model_copy(update={name: getattr(detect, name) * share for name in budgets})
 
 
+def _kind(track: Track) -> type[Baseline]:
+    return Background if track == "residual" else Baseline
+
+
 class Baselines:
     """They take the models of the first vectors offered, and never mix in another's."""
 
@@ -32,7 +37,7 @@ class Baselines:
         if not self.models:
             self.models = models
             tracks: list[Track] = ["target", "residual"] if "separate" in models else ["mix"]
-            self.tracks = {track: Baseline(self._settings(track), self._refits) for track in tracks}
+            self.tracks = {t: _kind(t)(self._settings(t), self._refits) for t in tracks}
             self.freeze(self._frozen)
         return self.tracks if models == self.models or not differences(self.models, models) else {}
 
@@ -51,7 +56,7 @@ class Baselines:
     def load(self, state: State) -> None:
         self.models, self._frozen = state["models"], state["frozen"]
         for track, baseline in state["tracks"].items():
-            self.tracks[track] = Baseline.restore(baseline, self._settings(track), self._refits)
+            self.tracks[track] = _kind(track).restore(baseline, self._settings(track), self._refits)
 
     def _settings(self, track: Track) -> DetectSettings:
         return settings_for(track, self._detect, self._shares)
