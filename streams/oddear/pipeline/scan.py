@@ -84,18 +84,20 @@ def _together(
     standings = _standings(parts, known_good, findings)
     flagged = {part.id: standings[part.device].flagged(findings[part.id]) for part in parts}
     faulty = [source_of(event_id) for event_id, its in flagged.items() if its]
-    verdicts: dict[Track, dict[int, Verdict]] = {
-        track: conclude_all(
-            *_stack(parts, track),
-            settings_for(track, detect, shares),
-            _stack(known_good, track) if known_good else None,
-            faulty,
-            {source_of(event_id): label for event_id, label in labels.items()},
+    by_source = {source_of(event_id): label for event_id, label in labels.items()}
+    verdicts: dict[Track, dict[int, Verdict]] = {}
+    for track in parts[0].tracks if parts else ():
+        judged, against = parts, known_good
+        if track == "residual":
+            # A background that the known-good files lack is no fault, unless it is also rare.
+            judged, against = list({part.id: part for part in known_good + parts}.values()), []
+        baseline = _stack(against, track) if against else None
+        settings = settings_for(track, detect, shares)
+        verdicts[track] = conclude_all(
+            *_stack(judged, track), settings, baseline, faulty, by_source
         )
-        for track in (parts[0].tracks if parts else ())
-    }
     for part in parts:
-        its = {track: by_source[source_of(part.id)] for track, by_source in verdicts.items()}
+        its = {track: all_its[source_of(part.id)] for track, all_its in verdicts.items()}
         standing = standings[part.device].conditions
         yield report(GROUP, part, findings[part.id], flagged[part.id], standing, its)
 
