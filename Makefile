@@ -41,4 +41,5 @@ $(VENV)/.test: $(VENV)/.oddear
 
 $(VENV)/.torch: $(VENV)/.test
 	$(INSTALL) ".[test,test-torch]"
+	$(BIN)/hf download --quiet FacebookAI/roberta-base tokenizer.json
 	touch $@
