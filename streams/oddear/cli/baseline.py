@@ -149,7 +149,12 @@ def seed(
 def _steer(kafka: KafkaSettings, group: str, message: Message, wait_seconds: float) -> None:
     with Steering(kafka) as steering:
         _known(steering, group)
-        _report(steering, group, steering.send(group, [message]), wait_seconds)
+        is_stranger = _report(steering, group, steering.send(group, [message]), wait_seconds)
+    if is_stranger and isinstance(message, Accept | Forget):
+        problem = f"the group {group!r} has not heard the device {message.device!r}"
+        if isinstance(message, Accept):
+            raise OddearError(f"{problem}; check its name and --group")
+        say(f"{problem}, so only audio seeded under that name was removed, if there was any")
 
 
 def _known(steering: Steering, group: str) -> GroupSummary:
@@ -161,12 +166,14 @@ def _known(steering: Steering, group: str) -> GroupSummary:
     return summaries[group]
 
 
-def _report(steering: Steering, group: str, offset: int, wait_seconds: float) -> None:
-    if summary := steering.wait_until_applied(group, offset, wait_seconds):
-        for line in _lines(summary):
-            write(printable(line))
-    else:
+def _report(steering: Steering, group: str, offset: int, wait_seconds: float) -> bool:
+    """Shows the group as the command left it. True if it named a device unknown to the group."""
+    if not (report := steering.wait_until_applied(group, offset, wait_seconds)):
         say("it is in the group's log, and will be applied when a worker gets there")
+        return False
+    for line in _lines(report.summary):
+        write(printable(line))
+    return offset in report.strangers
 
 
 def _lines(summary: GroupSummary) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from oddear.kafka.lanes import Commit, Lane
+from oddear.kafka.lanes import Commit, Lane, UnreadableRecord
 from oddear.kafka.outbox import Outgoing
 from oddear.kafka.shared import Shared
 from oddear.pipeline.analyse import Analysed, Analyser
@@ -66,7 +66,7 @@ class Analysing:
     def _step(self, analyser: Analyser, clocks: dict[Lane, _Clock]) -> None:
         lanes, metrics = list(clocks), self._shared.metrics
         # 1. Analyse what has arrived, and wait until Kafka has every piece and rejection.
-        if not self._deliver(analyser.take(_in_turn(lanes), time.time()), lanes):
+        if not self._deliver(analyser.take(self._in_turn(lanes), time.time()), lanes):
             return
         for lane in lanes:
             metrics.records.labels("analyse").inc(lane.taken - lane.done)
@@ -85,6 +85,18 @@ class Analysing:
                 note = note.model_copy(update={"until": clock.last})
             lane.commit = Commit(min(needed.get(lane.partition, lane.done), lane.done), note)
         metrics.open_clips.set(analyser.open_clips)
+
+    def _in_turn(self, lanes: list[Lane]) -> Iterator[Record]:
+        """A record from each lane in turn, so that a flood on one holds up no other."""
+        deadline = time.monotonic() + _STEP_SECONDS
+        while time.monotonic() < deadline and (waiting := [lane for lane in lanes if lane.waiting]):
+            for lane in waiting:
+                if isinstance(record := lane.take(), UnreadableRecord):
+                    topic, reason = self._shared.kafka.audio_topic, "a header's name is not UTF-8"
+                    rejection = lane.reject(topic, record, "header", reason)
+                    self._deliver([Analysed(rejections=[rejection])], [])
+                else:
+                    yield record
 
     def _deliver(self, batches: Iterable[Analysed], lanes: list[Lane]) -> bool:
         """Each batch travels while the next is computed. False if the lanes were lost meanwhile."""
@@ -118,14 +130,6 @@ class Analysing:
         if self.wake.wait(0.5):
             time.sleep(_LINGER_SECONDS)
             self.wake.clear()
-
-
-def _in_turn(lanes: list[Lane]) -> Iterator[Record]:
-    """A record from each lane in turn, so that a flood on one holds up no other."""
-    deadline = time.monotonic() + _STEP_SECONDS
-    while time.monotonic() < deadline and (waiting := [lane for lane in lanes if lane.waiting]):
-        for lane in waiting:
-            yield lane.take()
 
 
 def _wait(deliveries: list[Future[int]]) -> None:

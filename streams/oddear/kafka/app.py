@@ -22,7 +22,6 @@ from faust.types.tuples import ConsumerMessage
 from oddear.kafka.lanes import Lane
 from oddear.kafka.membership import Membership
 from oddear.kafka.settings import KafkaSettings, WorkerSettings
-from oddear.pipeline.messages import Position
 from oddear.pipeline.records import Record
 
 # A subclass would otherwise log as part of oddear.
@@ -100,13 +99,10 @@ async def _feed(stream: faust.Stream[bytes]) -> None:
 
 
 class Fetched(ConsumerMessage):
-    def __init__(self, lane: Lane, raw: Any, generation: int) -> None:
-        seconds, tp = (raw.timestamp or 0) / 1000, TP(raw.topic, raw.partition)
-        place = raw.topic, raw.partition, raw.offset, seconds, raw.timestamp_type
-        super().__init__(*place, None, raw.key, raw.value, None, tp=tp, generation_id=generation)
-        position = Position(raw.partition, raw.offset)
-        self.lane, self.record = lane, Record(raw.key, raw.value, raw.headers, seconds, position)
-        self.previous = lane.expect(self.record)
+    def __init__(self, tp: TP, lane: Lane, record: Record, generation: int) -> None:
+        place = *tp, record.position.offset, record.timestamp, 0
+        super().__init__(*place, None, record.key, record.value, None, generation_id=generation)
+        self.lane, self.record, self.previous = lane, record, lane.expect(record)
 
 
 class ConsumerThread(driver.AIOKafkaConsumerThread):
@@ -162,9 +158,10 @@ class Consumer(driver.Consumer):
         client, membership = self._thread._ensure_consumer(), self.app.membership
         while not (self.should_stop or fetcher.should_stop):
             generation = self._resumed
-            for lane, records in await self.on_thread(membership.fetch(client, generation)):
-                for raw in records:
-                    await self.callback(Fetched(lane, raw, generation))
+            fetch = await self.on_thread(membership.fetch(client, generation))
+            for partition, (lane, records) in fetch.items():
+                for record in records:
+                    await self.callback(Fetched(TP(*partition), lane, record, generation))
 
     async def commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
         client, membership = self._thread._ensure_consumer(), self.app.membership

@@ -15,7 +15,7 @@ from oddear.kafka.store import DamagedError, Packed
 from oddear.packing import pack
 from oddear.pipeline.events import Alert, Event
 from oddear.pipeline.judge import Judge
-from oddear.pipeline.messages import Message, Position
+from oddear.pipeline.messages import Accept, Forget, Message, Position
 from oddear.pipeline.settings import JudgeSettings
 
 _log = logging.getLogger(__name__)
@@ -72,6 +72,7 @@ class Group:
     """It has folded all of its records below this."""
     stored_bytes: int
     unsaved: Unsaved | None = None
+    strangers: list[int] = field(default_factory=list)
 
     @property
     def memory_bytes(self) -> int:
@@ -97,6 +98,9 @@ class Groups:
             return None
         group = self.loaded.get(name) or self._load(name)
         self.loaded.move_to_end(name)
+        named = (m.device for m in messages if isinstance(m, Accept | Forget))
+        if not all(map(group.judge.knows, named)):
+            group.strangers = [*group.strangers[-9:], offset]
         group.refits.offset, started = offset, time.thread_time()
         try:
             verdicts = group.judge.take(messages, Position(self._partition, offset))
@@ -209,10 +213,12 @@ class Groups:
             group = Group(Judge(*makings, topic_prefix=prefix), refits, 0, 0)
         else:
             try:
-                state = shared.store.load(snapshot)
+                judge = Judge.restore(shared.store.load(snapshot), *makings, topic_prefix=prefix)
             except DamagedError as error:
                 return self._give_up(name, error)
-            judge = Judge.restore(state, *makings, topic_prefix=prefix)
+            except (KeyError, TypeError, ValueError) as error:
+                problem = f"the snapshot of the group {name!r} does not fit this oddear ({error!r})"
+                return self._give_up(name, DamagedError(problem))
             group = Group(judge, refits, snapshot.offset, snapshot.size_bytes)
             shared.metrics.loads.inc()
         shared.metrics.loaded_groups.inc(name not in self.loaded)

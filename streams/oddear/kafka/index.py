@@ -47,6 +47,8 @@ class Report(Entry):
     offset: int
     """The summary covers the group's records below this."""
     summary: GroupSummary
+    strangers: list[int] = []
+    """The offsets of its latest commands that named a device which it has not heard."""
 
     @property
     def key(self) -> str:

@@ -12,7 +12,7 @@ from oddear.kafka.lanes import Commit, Lane
 from oddear.kafka.outbox import Outgoing
 from oddear.kafka.shared import Shared
 from oddear.packing import unpack
-from oddear.pipeline.events import Alert, Event, Location, Rejection, stable_id
+from oddear.pipeline.events import Alert, Event, Rejection
 from oddear.pipeline.messages import FORMAT_VERSION, Message, Piece, Tick, decode
 from oddear.pipeline.records import Record
 from oddear.pipeline.summary import GroupSummary
@@ -107,7 +107,9 @@ class Judging:
         except ValueError as error:
             if _is_from_a_newer_oddear(value):
                 raise OddearError(f"upgrade this worker to read the log: {error}") from None
-            return [self._rejection(offset, lane, error)], []
+            topic = self._shared.kafka.windows_topic
+            reason = f"only oddear writes to {topic}, and it did not write this: {error}"
+            return [lane.reject(topic, record, "log", reason)], []
         if (verdicts := self._groups.fold(name, messages, offset, len(value))) is None:
             return [], []
         if name not in self._names or not all(isinstance(m, Piece) for m in messages):
@@ -140,8 +142,9 @@ class Judging:
     def _report(self) -> None:
         index, loaded = self._shared.index, self._groups.loaded
         reports = [
-            Report(offset=loaded[name].offset, summary=loaded[name].judge.summary())
-            for name in self._unreported & loaded.keys()
+            Report(offset=group.offset, summary=group.judge.summary(), strangers=group.strangers)
+            for name in self._unreported
+            if (group := loaded.get(name))
         ]
         # A replay passes through states that were reported long ago.
         reports = [report for report in reports if index.note_report(report)]
@@ -170,19 +173,6 @@ class Judging:
         topics = {Event: kafka.events_topic, Alert: kafka.alerts_topic}
         topic = topics.get(type(verdict), kafka.rejected_topic)
         return Outgoing(topic, verdict.device, verdict.model_dump_json().encode())
-
-    def _rejection(self, offset: int, lane: Lane, error: ValueError) -> Rejection:
-        topic, partition = self._shared.kafka.windows_topic, self._partition
-        return Rejection(
-            id=stable_id(lane.inherited.note.origin, partition, offset),
-            device=None,
-            clip=None,
-            cause="log",
-            reason=f"only oddear writes to {topic}, and it did not write this: {error}",
-            record=Location(
-                topic=topic, partition=partition, first_offset=offset, last_offset=offset
-            ),
-        )
 
     def _count(
         self,

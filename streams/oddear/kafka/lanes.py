@@ -6,9 +6,14 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from oddear.pipeline.records import Record
+from oddear.pipeline.events import Location, Rejection, stable_id
+from oddear.pipeline.records import Record, sender_of
 
 _RECORD_OVERHEAD_BYTES = 1024
+
+
+class UnreadableRecord(Record):
+    """A header's name is not UTF-8, so no client gives its headers."""
 
 
 class Note(BaseModel):
@@ -89,6 +94,19 @@ class Lane:
         self.taken = record.position.offset + 1
         self._bytes_out += weight(record)
         return record
+
+    def reject(self, topic: str, record: Record, cause: str, reason: str) -> Rejection:
+        partition, offset = record.position
+        return Rejection(
+            id=stable_id(self.inherited.note.origin, partition, offset),
+            device=sender_of(record)[0],
+            clip=None,
+            cause=cause,
+            reason=reason,
+            record=Location(
+                topic=topic, partition=partition, first_offset=offset, last_offset=offset
+            ),
+        )
 
     def offer(self, mark: Mark) -> None:
         """Keeps the older mark until it is passed, or a busy lane would never reach one."""

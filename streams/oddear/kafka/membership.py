@@ -7,17 +7,21 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.structs import OffsetAndMetadata
+from confluent_kafka import Message
 from pydantic import ValidationError
 
 from oddear.errors import OddearError
-from oddear.kafka.lanes import Commit, Lane, Mark, Note
+from oddear.kafka.lanes import Commit, Lane, Mark, Note, UnreadableRecord, weight
+from oddear.kafka.ranges import RangeReader
 from oddear.kafka.shared import Shared
 from oddear.kafka.stages import Stages
 from oddear.kafka.topics import topic_id
+from oddear.pipeline.messages import Position
+from oddear.pipeline.records import Record
 
 _log = logging.getLogger(__name__)
 
@@ -26,6 +30,7 @@ _FETCH_RECORDS = 256
 _POLL_SECONDS = 0.5
 
 Lanes = dict[TopicPartition, Lane]
+Fetch = dict[TopicPartition, tuple[Lane, list[Record]]]
 
 
 class Membership:
@@ -35,40 +40,59 @@ class Membership:
         """None from the start of a rebalance until the partitions are claimed."""
         self.answered = 0.0
         """When the group's coordinator last did."""
+        self._reader = RangeReader(shared.kafka, patient=True)
         self._committed: dict[TopicPartition, Commit] = {}
 
-    async def fetch(
-        self, consumer: AIOKafkaConsumer, generation: int
-    ) -> list[tuple[Lane, list[Any]]]:
+    async def fetch(self, consumer: AIOKafkaConsumer, generation: int) -> Fetch:
         """Faust is ready for the records of this generation of the group, and of no other."""
         if (lanes := self.lanes) is None:
             await self._claim(consumer, generation)
-            return []
+            return {}
         # A lane that is full waits in Kafka, and holds up no other.
         room = [tp for tp, lane in lanes.items() if lane.held_bytes < _INBOX_BYTES / len(lanes)]
         if not room:
             await asyncio.sleep(0.02 if lanes else _POLL_SECONDS)
-            return []
+            return {}
         seconds = _POLL_SECONDS if len(room) == len(lanes) else 0.02
         try:
             with consumer._subscription.fetch_context():
                 async with asyncio.timeout(_POLL_SECONDS + 1):  # It waits out any rebalance.
-                    records = await consumer._fetcher.fetched_records(room, seconds, _FETCH_RECORDS)
+                    raw = await consumer._fetcher.fetched_records(room, seconds, _FETCH_RECORDS)
+            records = {tp: list(map(_as_record, its)) for tp, its in raw.items()}
+        except UnicodeDecodeError:
+            records = await self._fetch_with_care(consumer, lanes)
         except TimeoutError:
-            return []
+            return {}
         except (errors.OffsetOutOfRangeError, errors.NoOffsetForPartitionError):
             await self.release(consumer)
-            return []
+            return {}
         if lanes is not self.lanes:
-            return []
+            return {}
         for tp, lane in lanes.items():
             state = consumer._subscription.subscription.assignment.state_value(tp)
             if state.highwater is not None and state.has_valid_position:
                 lane.unfetched = max(0, state.highwater - state.position)
                 if not lane.unfetched:
-                    end = records[tp][-1].offset + 1 if tp in records else lane.fetched
+                    end = records[tp][-1].position.offset + 1 if tp in records else lane.fetched
                     lane.offer(Mark(state.timestamp / 1000, end))
-        return [(lanes[tp], its_records) for tp, its_records in records.items()]
+        return {tp: (lanes[tp], its_records) for tp, its_records in records.items()}
+
+    async def _fetch_with_care(
+        self, consumer: AIOKafkaConsumer, lanes: Lanes
+    ) -> dict[TopicPartition, list[Record]]:
+        """aiokafka cannot get past a header whose name is not UTF-8, and drops the whole fetch."""
+        records: dict[TopicPartition, list[Record]] = {}
+        for tp in [tp for tp in consumer._fetcher._records if tp in lanes]:
+            if read := await asyncio.to_thread(
+                _read_with_care, self._reader, tp, lanes[tp].fetched
+            ):
+                records[tp] = read
+        if lanes is self.lanes:
+            for tp, lane in lanes.items():
+                consumer.seek(
+                    tp, records[tp][-1].position.offset + 1 if tp in records else lane.fetched
+                )
+        return records
 
     async def commit(self, consumer: AIOKafkaConsumer) -> None:
         """Any offset that a stage ever allowed stays safe, so a failed commit costs a replay."""
@@ -122,7 +146,7 @@ class Membership:
             return
         if not is_current():
             return
-        self.lanes, self._committed = {}, {}
+        self.lanes, self._committed, self.answered = {}, {}, time.monotonic()
         for tp in partitions:
             commit = self._inherit(tp, committed.get(tp), origins[tp.topic], firsts[tp], ends[tp])
             start = commit.offset if commit.note.replay_from is None else commit.note.replay_from
@@ -152,6 +176,27 @@ class Membership:
         if is_log:
             note.replay_from = min(max(start, first), end)
         return Commit(min(max(committed.offset, first), end), note)
+
+
+def _as_record(raw: Any) -> Record:
+    position = Position(raw.partition, raw.offset)
+    return Record(raw.key, raw.value, raw.headers, (raw.timestamp or 0) / 1000, position)
+
+
+def _read_with_care(reader: RangeReader, tp: TopicPartition, offset: int) -> list[Record]:
+    records: list[Record] = []
+
+    def take(raw: Message) -> bool:
+        try:
+            kind, headers = Record, cast(list[tuple[str, bytes | None]], raw.headers() or [])
+        except (UnicodeDecodeError, SystemError):
+            kind, headers = UnreadableRecord, []
+        position = Position(tp.partition, raw.offset() or 0)
+        records.append(kind(raw.key(), raw.value(), headers, raw.timestamp()[1] / 1000, position))
+        return len(records) < _FETCH_RECORDS and sum(map(weight, records)) < 2**21
+
+    reader.read(tp.topic, tp.partition, offset, take)
+    return records
 
 
 def _note(committed: Any) -> Note | None:

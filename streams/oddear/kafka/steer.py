@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from typing import Self
 
 from oddear.kafka.connection import check_connection
-from oddear.kafka.index import Index
+from oddear.kafka.index import Index, Report
 from oddear.kafka.log import Log
 from oddear.kafka.outbox import Outbox
 from oddear.kafka.settings import KafkaSettings
@@ -45,13 +45,13 @@ class Steering:
             self._log = Log(self._settings, self._index, outbox)
         return self._log.write(group, messages)
 
-    def wait_until_applied(self, group: str, offset: int, seconds: float) -> GroupSummary | None:
-        """The group's summary after that record, if a worker gets there in time."""
+    def wait_until_applied(self, group: str, offset: int, seconds: float) -> Report | None:
+        """The group's report after that record, if a worker gets there in time."""
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             self._index.refresh()
             if (report := self._index.reports.get(group)) and report.offset > offset:
-                return report.summary
+                return report
             time.sleep(0.2)
         return None
 

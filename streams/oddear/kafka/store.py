@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from confluent_kafka import Message
+from confluent_kafka import OFFSET_END, Message
 
 from oddear.arrays import State
 from oddear.errors import OddearError
@@ -37,6 +37,11 @@ class Store:
         self.index = index
         self._topic, self._partitions, self._outbox = settings.state_topic, partitions, outbox
         self._reader = RangeReader(settings, patient=True)
+
+    def connect(self) -> None:
+        """A client's first request takes half a second, which no verdict should wait for."""
+        self._outbox.deliver([Outgoing(self._topic, "hello", None, 0)])
+        self._reader.read(self._topic, 0, OFFSET_END, lambda _: False)
 
     def save(self, states: Sequence[Packed]) -> None:
         """Cut off at any point, it leaves only entries that readers ignore and `sweep` removes."""
@@ -84,6 +89,9 @@ class Store:
             for number in range(entry.parts)
         )
         self._outbox.deliver(map(self.index.tombstone, old))
+
+    def close(self) -> None:
+        self._reader.close()
 
     def _describe(self, state: Packed) -> Stored:
         return Stored(

@@ -31,7 +31,7 @@ class Watch:
         if outage:
             problem = f"Kafka at {self._shared.kafka.brokers} is not answering"
             self._say(logging.WARNING, problem)
-        elif joined and answered:
+        elif joined:
             self._say(logging.INFO, "ready")
         else:
             problem = "joining the consumer group"

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from aiokafka import errors
@@ -42,6 +43,7 @@ def connect(kafka: KafkaSettings, worker: WorkerSettings, metrics: Metrics) -> S
     log = Log(kafka, index, outbox)
     # Its own connection, so that no verdict queues behind a snapshot.
     store = Store(kafka, index, Outbox(kafka, patient=True), partitions[kafka.state_topic])
+    ThreadPoolExecutor(1).submit(store.connect)  # What fails here fails again when it matters.
     return Shared(kafka, worker, metrics, outbox, index, log, store)
 
 
