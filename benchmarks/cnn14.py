@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from threadpoolctl import threadpool_limits
 
 from benchmarks.panns_oracle import load_oracle, varied_windows, write_seeded_checkpoint
@@ -36,10 +37,18 @@ def main() -> None:
         checkpoint = write_seeded_checkpoint(Path(folder, "cnn14.pth"))
         ours = load_embedder(EmbedSettings(embedder=str(checkpoint), cache_dir=Path(folder)))
         peer = load_oracle(checkpoint)
-        print("| Batch | `panns_inference`, ms a window | oddear | Speed-up (range) | Difference |")
+        unrelated = varied_windows(16, 2 * ours.rate)
+        clip = varied_windows(1, 17 * ours.rate)[0]
+        consecutive = sliding_window_view(clip, 2 * ours.rate)[:: ours.rate].copy()
+        print(
+            "| Windows | `panns_inference`, ms a window | oddear | Speed-up (range) | Difference |"
+        )
         print("| --- | --- | --- | --- | --- |")
-        for batch, count in (16, 16), (1, 4):
-            windows = varied_windows(count, 2 * ours.rate)
+        for label, windows, batch in [
+            ("16 unrelated", unrelated, 16),
+            ("16 of one clip", consecutive, 16),
+            ("One at a time", unrelated[:4], 1),
+        ]:
             first = windows[:batch]  # Comparing the two also warms them up.
             error = disagreement(ours.embed(first).vectors, peer.inference(first)[1])
             times = [
@@ -49,7 +58,7 @@ def main() -> None:
             peer_ms, our_ms = map(statistics.median, zip(*times, strict=True))
             ratios = [theirs / mine for theirs, mine in times]
             print(
-                f"| {batch} | {peer_ms:.1f} | {our_ms:.1f} | {peer_ms / our_ms:.2f}x "
+                f"| {label} | {peer_ms:.1f} | {our_ms:.1f} | {peer_ms / our_ms:.2f}x "
                 f"({min(ratios):.2f}-{max(ratios):.2f}) | {error:.0e} |"
             )
 

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from oddear.embed.panns import overlap
 from oddear.embed.panns.graphs import write_for_cpu, write_for_gpu
 from oddear.embed.panns.probes import disagreement
+from oddear.embed.panns.stages import Stage
 from oddear.embed.panns.weights import BLOCKS, NORM_PARTS
 from oddear.embed.panns.winograd import tile_axis
 from oddear.runtime import open_session
@@ -37,14 +39,38 @@ def narrow_weights(random):
 
 
 @pytest.mark.parametrize("frames", [51, 64, 97, 101, 201, 256, 331, 1001])
-def test_both_kinds_of_graph_agree_at_any_window_length(frames, tmp_path):
+@pytest.mark.parametrize("count", [1, 5])
+def test_both_kinds_of_graph_agree_at_any_window_length(frames, count, tmp_path):
     random = np.random.default_rng(frames)
-    weights, features = narrow_weights(random), random.standard_normal((frames, 3, 64), np.float32)
+    weights = narrow_weights(random)
+    features = list(random.standard_normal((count, frames, 1, 64), np.float32))
     embeddings = []
     for write in write_for_cpu, write_for_gpu:
+        stages = [Stage(tmp_path, plan, gpu=False) for plan in write(weights, frames, tmp_path)]
         x = features
-        for name in write(weights, frames, tmp_path):
-            x = open_session(tmp_path / name).run(None, {"features": x})[0]
-        embeddings.append(x)
+        for stage in stages[:-1]:
+            x = stage.advance(x)
+        embeddings.append(stages[-1].run(x)[0])
     assert disagreement(*embeddings) < 1e-4
-    assert disagreement(embeddings[0][::-1], embeddings[1]) > 1e-3
+    assert count == 1 or disagreement(embeddings[0][::-1], embeddings[1]) > 1e-3
+
+
+@pytest.mark.parametrize("frames", [81, 201, 401])
+def test_a_window_spliced_from_its_neighbour_equals_the_window_computed_whole(frames, tmp_path):
+    random = np.random.default_rng(frames)
+    plan = write_for_cpu(narrow_weights(random), frames, tmp_path)[0]
+
+    def run(name, features):
+        return open_session(tmp_path / name).run(None, {"features": features})[0]
+
+    before, current = random.standard_normal((2, frames, 1, 64), np.float32)
+    assert not overlap.follows(before, current)
+    half = frames // 2
+    current[6 : half - 2] = before[half + 6 : -3]
+    assert overlap.follows(before, current)
+    spliced = overlap.splice(run(plan.graph, before), run(plan.for_overlap, overlap.cut(current)))
+    assert disagreement(spliced, run(plan.graph, current)) < 1e-4
+    for edge in 6, half - 3:
+        changed = current.copy()
+        changed[edge, 0, 9] += 0.001
+        assert not overlap.follows(before, changed)

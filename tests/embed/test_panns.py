@@ -5,15 +5,18 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
 import soundfile
 
 from benchmarks.panns_oracle import load_oracle, varied_windows, write_seeded_checkpoint
+from oddear.audio.cut import windows_of
 from oddear.audio.resample import resample
 from oddear.embed.checkpoint import read_checkpoint
 from oddear.embed.choose import load_embedder
+from oddear.embed.panns import overlap
 from oddear.embed.panns.cnn14 import Cnn14
 from oddear.embed.panns.load import folder_of
 from oddear.embed.panns.probes import FITTING_TAGS, disagreement, probes
@@ -110,6 +113,14 @@ def test_a_window_is_the_same_in_any_batch_and_any_thread(panns):
     with ThreadPoolExecutor(3) as pool:
         parts = [e.vectors for e in pool.map(panns.embed, np.split(windows, [1, 4, 11]))]
     assert disagreement(np.concatenate(parts), whole) < 1e-4
+
+
+def test_consecutive_windows_share_work_and_stay_the_oracles(panns, oracle, shared, monkeypatch):
+    samples, rate = soundfile.read(min((shared / "audio/esc50/rain").iterdir()), dtype="float32")
+    windows = np.stack(list(windows_of([samples[:, None]], rate, 2, 1, 32_000)))
+    monkeypatch.setattr(overlap, "splice", splice := mock.Mock(wraps=overlap.splice))
+    assert disagreement(panns.embed(windows).vectors, oracle.inference(windows)[1]) < 1e-3
+    assert splice.call_count == 3
 
 
 def test_serving_takes_no_torch_and_about_a_gigabyte(settings):

@@ -56,7 +56,7 @@ def _fetch(file: Published, url: str, path: Path) -> None:
                     bar.update(out.write(block))
                     if out.tell() > file.size:
                         break
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, ImportError) as error:  # The last, for SOCKS.
         raise failure(str(error) or type(error).__name__) from error
     if not file.matches(path):
         raise failure(f"what {host} sent does not have the published SHA-256, {file.sha256}")

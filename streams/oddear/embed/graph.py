@@ -37,7 +37,7 @@ class Graph:
         self._graph.output.append(_describe(name, shape))
 
     def node(self, operator: str, *inputs: str | ArrayLike, **attributes: Any) -> str:
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
         name = f"{operator}_{len(self._graph.node)}"
         self._graph.node.append(helper.make_node(operator, names, [name], name, **attributes))
         return name
@@ -45,11 +45,7 @@ class Graph:
     def reshape(self, tensor: str, *shape: int) -> str:
         return self.node("Reshape", tensor, shape)
 
-    def save(self) -> None:
-        opsets = [helper.make_opsetid("", 18)]
-        onnx.save(helper.make_model(self._graph, opset_imports=opsets, ir_version=9), self._path)
-
-    def _constant(self, values: ArrayLike) -> str:
+    def constant(self, values: ArrayLike) -> str:
         array = np.asarray(values)
         array = array.astype("<f4" if array.dtype.kind == "f" else "<i8", order="C", copy=False)
         name = f"constant_{len(self._graph.initializer)}"
@@ -67,6 +63,10 @@ class Graph:
         tensor.ClearField("raw_data")
         self._graph.initializer.append(tensor)
         return name
+
+    def save(self) -> None:
+        opsets = [helper.make_opsetid("", 18)]
+        onnx.save(helper.make_model(self._graph, opset_imports=opsets, ir_version=9), self._path)
 
 
 def _describe(name: str, shape: Shape) -> onnx.ValueInfoProto:

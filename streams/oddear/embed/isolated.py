@@ -1,6 +1,7 @@
 """Runs a conversion in a process of its own, so that torch and its memory leave with it."""
 
 import json
+import signal
 import subprocess
 import sys
 from importlib import import_module
@@ -40,4 +41,5 @@ def _answer(function: str, arguments: str) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C reaches this process too: end quietly.
     print("\n" + json.dumps(_answer(*sys.argv[1:])))

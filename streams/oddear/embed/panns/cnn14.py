@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +9,8 @@ import numpy as np
 from oddear.arrays import Floats
 from oddear.embed.embedder import Embeddings, Tags
 from oddear.embed.panns.log_mel import LogMel
+from oddear.embed.panns.stages import Plan, Stage
 from oddear.errors import ModelUnavailableError
-from oddear.runtime import open_session
 
 MANIFEST = "model.json"
 FRONT_END = "log_mel.npz"
@@ -25,8 +24,7 @@ class Cnn14:
             with np.load(folder / FRONT_END) as arrays:
                 self._log_mel = LogMel(**arrays)
             self._stages = [
-                (open_session(folder / name, gpu=manifest["gpu"]), batch)
-                for name, batch in manifest["stages"].items()
+                Stage(folder, Plan(**plan), manifest["gpu"]) for plan in manifest["stages"]
             ]
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise ModelUnavailableError(
@@ -44,31 +42,16 @@ class Cnn14:
 
     def run(self, windows: Floats) -> tuple[Floats, Floats]:
         """`[windows, samples]` to the embeddings and the probability of each tag."""
-        session, batch = self._stages[-1]
-        results = [
-            session.run(None, {"features": self._features(windows[part])})
-            for part in _batches(len(windows), batch)
-        ]
+        *earlier, last = self._stages
+        results = []
+        for part in last.batches(len(windows)):
+            features = [self._log_mel(one)[:, None] for one in windows[part].astype(np.float32)]
+            for stage in earlier:
+                features = stage.advance(features)
+            results.append(last.run(features))
         vectors, probabilities = map(np.concatenate, zip(*results, strict=True))
         return vectors, probabilities
-
-    def _features(self, windows: Floats) -> Floats:
-        """What the last stage takes."""
-        features = [self._log_mel(window.astype(np.float32))[:, None] for window in windows]
-        for session, batch in self._stages[:-1]:
-            results = []
-            for part in _batches(len(windows), batch):
-                (result,) = session.run(None, {"features": np.concatenate(features[part], axis=1)})
-                results += np.split(result, result.shape[1], axis=1)
-            features = results
-        return np.concatenate(features, axis=1)
 
     def _likeliest(self, probabilities: Floats) -> Tags:
         best = np.argsort(-probabilities, kind="stable")[:_TAGS_PER_WINDOW]
         return [(self.tag_names[i], round(float(probabilities[i]), 3)) for i in best]
-
-
-def _batches(count: int, size: int) -> list[slice]:
-    """A remainder joins the last batch, since by itself it would read all the weights again."""
-    starts = range(0, max(1, count - size + 1), size)
-    return [slice(*ends) for ends in pairwise([*starts, count])]

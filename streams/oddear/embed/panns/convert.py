@@ -28,7 +28,10 @@ def compare(checkpoint: str, folder: str, window_seconds: float) -> float:
     model = Cnn14(Path(folder))
     windows = np.stack(list(probes(model.rate, window_seconds).values()))
     expected = run_reference(read_weights(Path(checkpoint)), windows)
-    return float(np.max(list(map(disagreement, model.run(windows), expected))))
+    errors: list[float] = []
+    for count in 1, len(windows):  # One window goes through other graphs than a batch.
+        errors += map(disagreement, model.run(windows[:count]), [e[:count] for e in expected])
+    return float(np.max(errors))
 
 
 def _write(checkpoint: Path, folder: Path, window_seconds: float, gpu: bool) -> None:
@@ -37,11 +40,12 @@ def _write(checkpoint: Path, folder: Path, window_seconds: float, gpu: bool) -> 
     frames = round(window_seconds * rate) // log_mel.hop + 1
     folder.mkdir()
     np.savez(folder / FRONT_END, **vars(log_mel))
+    plans = (write_for_gpu if gpu else write_for_cpu)(weights, frames, folder)
     manifest = {
         "checkpoint_sha256": sha256_of(checkpoint),
         "rate": rate,
         "tags": len(weights["fc_audioset.bias"]),
         "gpu": gpu,
-        "stages": (write_for_gpu if gpu else write_for_cpu)(weights, frames, folder),
+        "stages": [vars(plan) for plan in plans],
     }
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2))

@@ -1,76 +1,69 @@
-"""CNN14 as ONNX graphs, from log-mel frames to embeddings and tags.
-
-Each kind of processor gets the graphs that suit it. They form a chain of stages, each taking
-`features [rows, batch, channels]`, and each run on the number of windows that it is fastest at.
-"""
+"""CNN14 as the ONNX graphs that suit a CPU or a GPU, from log-mel frames to embeddings and tags."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from oddear.arrays import Ints
 from oddear.embed.graph import Graph
+from oddear.embed.panns import overlap
 from oddear.embed.panns.log_mel import BANDS
+from oddear.embed.panns.stages import Plan
 from oddear.embed.panns.weights import BLOCKS, Layer, Weights, layer
-from oddear.embed.panns.winograd import FeatureMap, convolve, gather
+from oddear.embed.panns.winograd import FeatureMap, Tiling, convolve, in_order
 
-Stages = dict[str, int]
-"""Each graph's file name and batch size, in running order."""
+MapShape = tuple[int, int, int]
+"""Time, mel and channels."""
+
+Tilings = dict[tuple[int, int], Tiling]
+"""By block and layer."""
 
 # Early blocks have large maps, which must stay in the cache. Late ones have large weights, and
-# a batch shares the cost of reading them. The sizes are for windows of 2 s.
-_CPU_STAGES = [([1, 2], 1), ([3], 2), ([4, 5, 6], 16)]
-_FIRST_HEAVY_BLOCK = 3
+# a batch shares the cost of reading them.
+_CPU_STAGES = [([1, 2], 1), ([3], 2), ([4], 8), ([5], 16), ([6], 16)]
 
-# Outputs per tile, (time, mel), by block and layer. Larger tiles take fewer multiplications, but
-# round worse and have more weights: these come to 0.8 GB. Tiles that are pooled must be even.
-_TILES = {
-    (1, 2): (8, 8),
-    (2, 1): (5, 8),
-    (2, 2): (4, 8),
-    (3, 1): (7, 8),
-    (3, 2): (8, 8),
-    (4, 1): (5, 8),
-    (4, 2): (6, 8),
-    (5, 1): (4, 4),
-    (5, 2): (4, 4),
-    (6, 1): (3, 2),
-    (6, 2): (3, 2),
+# Larger tiles take fewer multiplications, but round worse and have more weights: 0.8 GB here.
+_TILINGS = {
+    (1, 2): Tiling(8, 8, strip=9),
+    (2, 1): Tiling(5, 8),
+    (2, 2): Tiling(4, 8),
+    (3, 1): Tiling(7, 8, heavy=True),
+    (3, 2): Tiling(8, 8, heavy=True),
+    (4, 1): Tiling(5, 8, heavy=True),
+    (4, 2): Tiling(6, 8, heavy=True),
+    (5, 1): Tiling(6, 4, heavy=True),
+    (5, 2): Tiling(6, 4, heavy=True),
+    (6, 1): Tiling(2, 2, heavy=True),
+    (6, 2): Tiling(2, 2, heavy=True),
 }
+# A few windows spend their time reading weights. Block 5 has most to gain from a second, small set.
+_TILINGS_FOR_FEW = {(5, index): Tiling(2, 2, heavy=True) for index in (1, 2)}
 
 
-def write_for_cpu(weights: Weights, frames: int, folder: Path) -> Stages:
+def write_for_cpu(weights: Weights, frames: int, folder: Path) -> list[Plan]:
     """Winograd convolutions, which take a fifth of the multiplications."""
-    stages = {}
-    x = FeatureMap("features", frames, BANDS, np.arange(frames)[:, None])
+    plans, shape = [], (frames, BANDS, 1)
     for blocks, batch in _CPU_STAGES:
-        name = f"blocks-{blocks[0]}-{blocks[-1]}.onnx"
-        graph = Graph(folder / name)
-        x = replace(x, tensor=graph.input("features", [x.rows, "batch", x.channels]))
-        for block in blocks:
-            for index in (1, 2):
-                step = layer(weights, block, index)
-                if (block, index) in _TILES:
-                    heavy = block >= _FIRST_HEAVY_BLOCK
-                    x = convolve(graph, x, step, _TILES[block, index], heavy=heavy)
-                else:
-                    x = _first_layer(graph, x, step)
-        if blocks[-1] == BLOCKS[-1]:
-            places = np.indices(x.row_of.shape)
-            last = graph.reshape(gather(graph, x, *places), *x.row_of.shape, -1, x.channels)
-            _head(graph, weights, last)
-        else:
-            result = graph.reshape(x.tensor, x.rows, -1, x.channels)
-            graph.output("result", [x.rows, "batch", x.channels], result)
-        graph.save()
-        stages[name] = min(batch, max(1, batch * 201 // frames))
-    return stages
+        stem = f"to-block-{blocks[-1]}"
+        tilings = {key: tiling for key, tiling in _TILINGS.items() if key[0] in blocks}
+        plan = Plan(f"{stem}.onnx", _scaled(batch, frames))
+        if tilings.keys() == _TILINGS_FOR_FEW.keys():
+            plan = replace(plan, for_few=(name := f"{stem}-few.onnx"))
+            _write_layers(weights, _TILINGS_FOR_FEW, shape, folder / name)
+        if blocks == [1, 2] and overlap.can_share(frames):
+            plan = replace(plan, for_overlap=(name := f"{stem}-overlap.onnx"))
+            cut_frames = len(overlap.cut(np.zeros(frames)))
+            _write_layers(weights, tilings, (cut_frames, BANDS, 1), folder / name)
+        shape = _write_layers(weights, tilings, shape, folder / plan.graph)
+        plans.append(plan)
+    return plans
 
 
-def write_for_gpu(weights: Weights, frames: int, folder: Path) -> Stages:
+def write_for_gpu(weights: Weights, frames: int, folder: Path) -> list[Plan]:
     """Plain convolutions, for which cuDNN chooses its own algorithms."""
-    graph = Graph(folder / "blocks-1-6.onnx")
-    x = _as_image(graph, graph.input("features", [frames, "batch", BANDS]))
+    graph = Graph(folder / "whole.onnx")
+    x = _input_image(graph, frames)
     for block in BLOCKS:
         for index in (1, 2):
             step = layer(weights, block, index)
@@ -79,21 +72,50 @@ def write_for_gpu(weights: Weights, frames: int, folder: Path) -> Stages:
                 x = graph.node("AveragePool", x, kernel_shape=[2, 2], strides=[2, 2])
     _head(graph, weights, graph.node("Transpose", x, perm=[2, 3, 0, 1]))
     graph.save()
-    return {"blocks-1-6.onnx": 32 * 201 // frames}
+    return [Plan("whole.onnx", _scaled(32, frames))]
 
 
-def _as_image(graph: Graph, features: str) -> str:
+def _write_layers(weights: Weights, tilings: Tilings, shape: MapShape, path: Path) -> MapShape:
+    """Takes the shape of the map that goes in, and gives that of the one that comes out."""
+    graph, (frames, bands, channels) = Graph(path), shape
+    if (1, 2) in tilings:
+        x = _first_layer(graph, frames, layer(weights, 1, 1))
+    else:
+        features = graph.input("features", [frames * bands, "batch", channels])
+        x = FeatureMap(features, frames * bands, channels, _grid(frames, bands))
+    for (block, index), tiling in tilings.items():
+        x = convolve(graph, x, layer(weights, block, index), tiling)
+    frames, bands = x.row_of.shape
+    if (BLOCKS[-1], 2) in tilings:
+        _head(graph, weights, in_order(graph, x))
+    else:
+        result = graph.reshape(in_order(graph, x), frames * bands, -1, x.channels)
+        graph.output("result", [frames * bands, "batch", x.channels], result)
+    graph.save()
+    return frames, bands, x.channels
+
+
+def _grid(frames: int, bands: int) -> Ints:
+    return np.arange(frames * bands).reshape(frames, bands)
+
+
+def _scaled(batch: int, frames: int) -> int:
+    """Batch sizes are for the 201 frames of 2 s; longer windows go fewer at a time."""
+    return max(1, batch * 201 // max(frames, 201))
+
+
+def _input_image(graph: Graph, frames: int) -> str:
+    features = graph.input("features", [frames, "batch", BANDS])
     return graph.node("Unsqueeze", graph.node("Transpose", features, perm=[1, 0, 2]), [1])
 
 
-def _first_layer(graph: Graph, features: FeatureMap, first: Layer) -> FeatureMap:
+def _first_layer(graph: Graph, frames: int, first: Layer) -> FeatureMap:
     """With one input channel, an output is a product with its nine neighbours and a one."""
     picks, one = np.eye(10, 9).reshape(10, 1, 3, 3), np.eye(10)[9]
-    patches = graph.node("Conv", _as_image(graph, features.tensor), picks, one, pads=[1] * 4)
-    rows = np.arange(features.rows * BANDS).reshape(-1, BANDS)
-    widen = np.vstack([first.kernel.reshape(-1, 9).T, first.bias])
+    patches = graph.node("Conv", _input_image(graph, frames), picks, one, pads=[1] * 4)
     patches = graph.node("Transpose", patches, perm=[2, 3, 0, 1])
-    return FeatureMap(patches, rows.size, len(first.bias), rows, widen)
+    widen = np.vstack([first.kernel.reshape(-1, 9).T, first.bias])
+    return FeatureMap(patches, frames * BANDS, len(first.bias), _grid(frames, BANDS), widen)
 
 
 def _head(graph: Graph, weights: Weights, x: str) -> None:

@@ -5,6 +5,7 @@ becomes one product over channels per position in the tile. A tile of 6×8 outpu
 multiplications for each pair of channels, where the direct sum takes 432.
 """
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,6 +49,17 @@ def tile_axis(length: int, tile: int, wanted: int) -> Axis:
 
 
 @dataclass(frozen=True)
+class Tiling:
+    time: int
+    mel: int
+    """Outputs per tile along each axis; even, if the layer is pooled."""
+    heavy: bool = False
+    """Whether the layer has more weights than data."""
+    strip: int = sys.maxsize
+    """How many tiles along time go through the layer together."""
+
+
+@dataclass(frozen=True)
 class FeatureMap:
     """A tensor `[rows, batch, channels]` whose rows lie in whatever order its layer left them."""
 
@@ -60,57 +72,67 @@ class FeatureMap:
     """A product, then ReLU, still owed to each row: rows are cheaper to move while narrow."""
 
 
-def gather(graph: Graph, source: FeatureMap, times: Ints, mels: Ints) -> str:
-    """The rows at these places, zero outside the map: one copy pads, overlaps and reorders."""
-    row_of = np.pad(source.row_of, (0, 1), constant_values=source.rows)
-    frames, bands = source.row_of.shape
-    rows = row_of[times.clip(-1, frames), mels.clip(-1, bands)]
-    tensor = graph.reshape(source.tensor, source.rows, -1)
-    if (rows == source.rows).any():
-        tensor = graph.node("Pad", tensor, [0, 0, 1, 0])
-    tensor = graph.node("Gather", tensor, rows.ravel())
-    if source.widen is None:
-        return tensor
-    narrow = graph.reshape(tensor, -1, len(source.widen))
-    return graph.node("Relu", graph.node("MatMul", narrow, source.widen))
+def in_order(graph: Graph, source: FeatureMap) -> str:
+    """`[time, mel, batch, channels]`."""
+    rows = graph.reshape(source.tensor, source.rows, -1, source.channels)
+    return graph.node("Gather", rows, source.row_of)
 
 
-def convolve(
-    graph: Graph, source: FeatureMap, layer: Layer, tile: tuple[int, int], *, heavy: bool
-) -> FeatureMap:
-    """One layer, in tiles of `(time, mel)` outputs. A `heavy` one has more weights than data."""
+def convolve(graph: Graph, source: FeatureMap, layer: Layer, tiling: Tiling) -> FeatureMap:
     frames, bands = source.row_of.shape
     step = 2 if layer.pooled else 1
-    time = tile_axis(frames, tile[0], wanted=frames - frames % step)
-    mel = tile_axis(bands, tile[1], wanted=bands)
-    grid = time.reads.shape[1], mel.reads.shape[1]
-    tiles, channels = grid[0] * grid[1], len(layer.bias)
+    time = tile_axis(frames, tiling.time, wanted=frames - frames % step)
+    mel = tile_axis(bands, tiling.mel, wanted=bands)
     weigh = np.kron(time.weigh, mel.weigh).astype(np.float32)
-    weights = (weigh @ layer.kernel.reshape(-1, 9).T).reshape(-1, channels, source.channels)
+    places, channels = len(weigh), len(layer.bias)
+    weights = (weigh @ layer.kernel.reshape(-1, 9).T).reshape(places, channels, source.channels)
+    constant = graph.constant(weights if tiling.heavy else weights.transpose(0, 2, 1))
 
-    # Position in the tile is the leading axis throughout, so each step is one large product.
-    x = gather(graph, source, time.reads[:, None, :, None], mel.reads[None, :, None, :])
-    x = _transform(graph, x, time.start, mel.start)
-    x = graph.reshape(x, len(weights), -1, source.channels)
-    if heavy:
+    def multiply(x: str) -> str:
+        """`[places, tiles × batch, channels]` from the tiles' inputs to their outputs."""
+        x = graph.reshape(_transform(graph, x, time.start, mel.start), places, -1, source.channels)
+        if not tiling.heavy:
+            return _transform(graph, graph.node("MatMul", x, constant), time.finish, mel.finish)
         # ONNX Runtime repacks a product's right side on each run, and reads the left as it lies.
-        x = graph.node("MatMul", weights, _swap_last_axes(graph, x))
+        x = graph.node("MatMul", constant, _swap_last_axes(graph, x))
         x = _transform(graph, x, time.finish, mel.finish)
-        x = _swap_last_axes(graph, graph.reshape(x, tile[0] * tile[1], channels, -1))
-    else:
-        x = graph.node("MatMul", x, weights.transpose(0, 2, 1))
-        x = _transform(graph, x, time.finish, mel.finish)
-    # Broadcasting is twice as fast over long rows.
-    x = graph.node("Add", graph.reshape(x, -1, tiles * channels), np.tile(layer.bias, tiles))
-    x = graph.node("Relu", x)
-    height, width = tile[0] // step, tile[1] // step
-    if layer.pooled:
-        average = np.tile(np.eye(width).repeat(2, axis=1), 2) / 4
-        x = graph.node("MatMul", average, graph.reshape(x, height, 2 * tile[1], -1))
+        return _swap_last_axes(graph, graph.reshape(x, tiling.time * tiling.mel, channels, -1))
 
-    rows = np.arange(height * width * tiles).reshape(height, width, *grid)
-    row_of = rows.transpose(2, 0, 3, 1).reshape(grid[0] * height, grid[1] * width)
-    return FeatureMap(x, rows.size, channels, row_of[: frames // step, : bands // step])
+    # A row of zeros after the last stands for every place outside the map.
+    padded = graph.node("Pad", graph.reshape(source.tensor, source.rows, -1), [0, 0, 1, 0])
+    padded_row_of = np.pad(source.row_of, (0, 1), constant_values=source.rows)
+    mels = mel.reads.clip(-1, bands)[None, :, None, :]
+    height, width = tiling.time // step, tiling.mel // step
+    strips, rows_of, rows = [], [], 0
+    for first in range(0, time.reads.shape[1], tiling.strip):
+        times = time.reads[:, first : first + tiling.strip].clip(-1, frames)[:, None, :, None]
+        # Place in the tile is the leading axis throughout, so each step is one large product.
+        reads = padded_row_of[times, mels]
+        down, across = reads.shape[2:]
+        x = _widen(graph, graph.node("Gather", padded, reads.ravel()), source.widen)
+        x = _activate(graph, multiply(x), layer, tiling, down * across)
+        order = np.arange(height * width * down * across).reshape(height, width, down, across)
+        strips.append(graph.reshape(x, order.size, -1))
+        rows_of.append(rows + order.transpose(2, 0, 3, 1).reshape(down * height, across * width))
+        rows += order.size
+    x = graph.node("Concat", *strips, axis=0) if len(strips) > 1 else strips[0]
+    return FeatureMap(x, rows, channels, np.vstack(rows_of)[: frames // step, : bands // step])
+
+
+def _widen(graph: Graph, x: str, matrix: Floats | None) -> str:
+    if matrix is None:
+        return x
+    return graph.node("Relu", graph.node("MatMul", graph.reshape(x, -1, len(matrix)), matrix))
+
+
+def _activate(graph: Graph, x: str, layer: Layer, tiling: Tiling, tiles: int) -> str:
+    """Bias, ReLU and pooling of `x [time, mel, ...]`, the outputs of each tile."""
+    bias = np.tile(layer.bias, tiles)  # Broadcasting is twice as fast over long rows.
+    x = graph.node("Relu", graph.node("Add", graph.reshape(x, -1, len(bias)), bias))
+    if not layer.pooled:
+        return x
+    average = np.tile(np.eye(tiling.mel // 2).repeat(2, axis=1), 2) / 4
+    return graph.node("MatMul", average, graph.reshape(x, tiling.time // 2, 2 * tiling.mel, -1))
 
 
 def _transform(graph: Graph, x: str, time: Floats, mel: Floats) -> str:

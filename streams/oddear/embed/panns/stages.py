@@ -1,0 +1,53 @@
+"""CNN14 runs as a chain of stages, each on the number of windows that it is fastest at."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from oddear.arrays import Floats
+from oddear.embed.panns import overlap
+from oddear.runtime import open_session
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A stage's graphs, by file name. Each takes `features [rows, batch, channels]`."""
+
+    graph: str
+    batch: int
+    for_few: str | None = None
+    """The same with fewer weights, for a quarter of a batch or less."""
+    for_overlap: str | None = None
+    """The same for what `overlap.cut` leaves of a window."""
+
+
+class Stage:
+    def __init__(self, folder: Path, plan: Plan, gpu: bool) -> None:
+        self._batch = plan.batch
+        self._session = open_session(folder / plan.graph, gpu=gpu)
+        self._for_few = open_session(folder / plan.for_few) if plan.for_few else self._session
+        self._for_overlap = open_session(folder / plan.for_overlap) if plan.for_overlap else None
+
+    def batches(self, count: int) -> list[slice]:
+        """A small remainder joins the last batch: by itself it would read the weights again."""
+        starts = range(0, max(1, count - self._batch // 2), self._batch)
+        return [slice(*ends) for ends in pairwise([*starts, count])]
+
+    def run(self, features: list[Floats]) -> list[Floats]:
+        """The graph's outputs for one batch."""
+        session = self._for_few if 4 * len(features) <= self._batch else self._session
+        return list(session.run(None, {"features": np.concatenate(features, axis=1)}))
+
+    def advance(self, features: list[Floats]) -> list[Floats]:
+        """Each window's `[rows, 1, channels]` after this stage."""
+        results: list[Floats] = []
+        for part in self.batches(len(features)):
+            batch = features[part]
+            if self._for_overlap and results and overlap.follows(features[part.start - 1], *batch):
+                (result,) = self._for_overlap.run(None, {"features": overlap.cut(*batch)})
+                results.append(overlap.splice(results[-1], result))
+            else:
+                results += np.split(self.run(batch)[0], len(batch), axis=1)
+        return results
