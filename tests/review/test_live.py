@@ -215,3 +215,8 @@ def test_labels_on_the_site_teach_a_running_worker(kafka, follow, start_worker):
         again, bang = judge(ordinary[-12] + beep, sounds.with_bang(ordinary[-6], rng))
         assert again.score < min(event.score for event in beeps) / 2
         assert bang.anomalous
+
+        site.label(beeps[:1], "anomaly")
+        site.label(beeps[:1], None)
+        wait_until_delivered(site)
+        assert [bool(message.tracks) for message in told(kafka)[3:]] == [False, True]

@@ -41,6 +41,7 @@ def test_precision_counts_labelled_clips_and_says_how_many_are_not(review, event
     assert "75 % 95 % interval 41 % to 93 %" in page
     assert "2 still unlabelled , so it will end between 60 % and 80 %" in page
     assert "100 % 95 % interval" in words(site.text("/quality", k=5))
+    assert "Of the 250 highest-scoring clips, 9 labelled" in words(site.text("/quality", k=999))
 
 
 def test_the_random_sample_gives_a_miss_rate(review, events):

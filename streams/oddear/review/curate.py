@@ -14,6 +14,7 @@ FEWEST_PER_REFIT = 100
 INCIDENT_GAP_SECONDS = 60
 FLAGGED_URGENCY = 1e6
 """Puts every flagged clip before any other, for a fault may come with a low score or none."""
+RANKED = "FROM events WHERE score IS NOT NULL ORDER BY score DESC, n"
 _WRITE_BATCH = 500
 
 
@@ -21,11 +22,6 @@ def top_count(db: Db, share: float) -> int:
     """K: how many clips the top of the queue holds."""
     scored = one(db, "SELECT total(scored) FROM devices")
     return max(round(share * scored), 1) if scored else 0
-
-
-def top_clips(db: Db, count: int) -> list[int]:
-    query = "SELECT n FROM events WHERE score IS NOT NULL ORDER BY score DESC, n LIMIT ?"
-    return column(db, query, count)
 
 
 def shown_refit(db: Db, group: str) -> int | None:
@@ -78,7 +74,8 @@ def enqueue(db: Db, n: int, section: str) -> None:
 
 def _choose(db: Db, settings: ReviewSettings) -> dict[int, str]:
     flagged = column(db, "SELECT n FROM events WHERE flagged ORDER BY n DESC LIMIT ?", MOST_FLAGGED)
-    wanted = dict.fromkeys(top_clips(db, top_count(db, settings.top_share)) + flagged, "odd")
+    top = column(db, f"SELECT n {RANKED} LIMIT ?", top_count(db, settings.top_share))
+    wanted = dict.fromkeys(top + flagged, "odd")
 
     # Old clips' audio has gone, so samples are drawn from recent ones.
     latest = one(db, "SELECT arrived FROM events ORDER BY n DESC LIMIT 1") or 0

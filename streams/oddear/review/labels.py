@@ -50,7 +50,7 @@ def set_label(db: Db, verdict: Verdict, *, tell_judge: bool) -> Verdict:
         # The vectors are copied, so that no limit on audio can take them from a waiting label.
         db.execute(
             """INSERT INTO outbox (grp, device, event, label, tracks) VALUES (?1, ?2, ?3, ?4,
-                (SELECT tracks FROM sounds WHERE n = ?5 AND ?4 IN ('normal', 'rare')))""",
+                (SELECT tracks FROM sounds WHERE n = ?5 AND ?4 IS NOT 'anomaly'))""",
             (event["grp"], event["device"], verdict.id, verdict.label, n),
         )
     return Verdict(id=verdict.id, label=event["label"], note=event["note"] or "")

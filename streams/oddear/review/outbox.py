@@ -39,7 +39,8 @@ def _message(store: Store, fetcher: Fetcher, row: Row) -> Label | Forget:
     with store.read() as db:
         clip = find_clip(db, row["event"])
     tracks: Tracks = unpack(row["tracks"])["tracks"] if row["tracks"] else {}
-    if clip and not tracks and row["label"] in ("normal", "rare"):
+    # Taking a label back needs the windows too, to restore those that `anomaly` removed.
+    if clip and not tracks and row["label"] != "anomaly":
         tracks = fetcher.tracks(clip.event)
         if not tracks:
             _log.warning("the windows of %s have expired, so cannot be learned", row["event"])

@@ -7,7 +7,7 @@ from math import sqrt
 from sqlite3 import Row
 
 from oddear.review.clips import Clip, clip_at
-from oddear.review.curate import top_clips
+from oddear.review.curate import RANKED
 from oddear.review.store import Db, column, one
 
 LARGEST_K = 100_000
@@ -92,14 +92,16 @@ class Quality:
 
 def measure(db: Db, k: int) -> Quality:
     labels = db.execute(
-        """SELECT n, label, events.device, tail, flagged, faulty, causes, section
+        """SELECT n, label, events.device, score, tail, flagged, faulty, causes, section
         FROM labels CROSS JOIN events USING (id) LEFT JOIN queue USING (n) ORDER BY n"""
     ).fetchall()
-    by_n = {row["n"]: row for row in labels}
-    ranked = top_clips(db, max(k, 100))
+    scored = one(db, "SELECT coalesce(sum(scored), 0) FROM devices")
+    places = [((-row["score"], row["n"]), row) for row in labels if row["score"] is not None]
 
     def precision_at(count: int) -> Share:
-        return _share((by_n[n] for n in ranked[:count] if n in by_n), min(count, len(ranked)))
+        last = db.execute(f"SELECT -score, n {RANKED} LIMIT 1 OFFSET ?", (count - 1,)).fetchone()
+        bound = tuple(last or ())
+        return _share((row for place, row in places if place <= bound), count)
 
     def in_section(name: str) -> Share:
         size = one(db, "SELECT count(*) FROM queue WHERE section = ?", name)
@@ -116,8 +118,8 @@ def measure(db: Db, k: int) -> Quality:
         events=int(events),
         flagged=int(flagged),
         labels=labels,
-        top=precision_at(k),
-        ladder=[precision_at(count) for count in (10, 25, 50, 100) if count <= len(ranked)],
+        top=precision_at(min(k, scored)),
+        ladder=[precision_at(count) for count in (10, 25, 50, 100) if count <= scored],
         odd=in_section("odd"),
         sample=in_section("random"),
         by_cause=_worst_first(by_cause),
