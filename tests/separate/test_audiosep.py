@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -22,7 +23,7 @@ from oddear.embed.cache import sha256_of
 from oddear.embed.settings import ModelSettings
 from oddear.errors import ModelUnavailableError, OddearError
 from oddear.separate import choose
-from oddear.separate.choose import converted, load_separator, verify_separator
+from oddear.separate.choose import converted, load_separator
 
 pytestmark = pytest.mark.torch
 
@@ -213,14 +214,14 @@ def test_conversion_refuses_a_graph_that_disagrees(checkpoint, tokenizer, tmp_pa
 
 
 def test_the_self_check_passes_a_sound_graph_and_finds_a_damaged_one(
-    checkpoint, cache, modules, encode, tmp_path
+    oddear, flags, cache, modules, encode, tmp_path
 ):
     from oddear.separate.convert import compare
 
-    settings = ModelSettings(cache_dir=cache)
-    assert 0 < verify_separator(QUERY, checkpoint, settings) < 1e-4
+    said = oddear("models", "verify", "texture", *flags).stdout
+    assert 0 < float(re.search(r"AudioSep for .* is (\S+) from torch", said)[1]) < 1e-4
 
-    folder = shutil.copytree(converted(settings)[0][1], tmp_path / "copy")
+    folder = shutil.copytree(converted(ModelSettings(cache_dir=cache))[0][1], tmp_path / "copy")
     with (folder / "audiosep.weights").open("r+b") as file:
         file.seek(-20_000_000, os.SEEK_END)
         file.write(bytes(1_000_000))

@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 import av
 import click
 import numpy as np
-from tqdm import tqdm
 
 from oddear.arrays import Floats
 from oddear.audio.decode import Audio, open_audio
 from oddear.cli.options import with_settings
+from oddear.cli.output import printable, progress, say
 from oddear.embed.settings import ModelSettings
 from oddear.errors import BadAudioError, OddearError
 from oddear.pipeline.settings import SeparateSettings
@@ -53,21 +53,24 @@ def command(
     except BadAudioError as error:
         raise OddearError(f"{file}: {error}") from error
     if audio.cut_short:
-        click.echo(f"{file} is cut short or damaged; the tracks hold what could be read", err=True)
-    click.echo("\n".join(map(str, paths)))
+        say(f"{file} is cut short or damaged; the tracks hold what could be read")
+    for path in paths:
+        click.echo(printable(str(path)))
 
 
 def _write_tracks(separator: Separator, audio: Audio, target: Path, residual: Path) -> None:
-    total = audio.duration_seconds and round(audio.duration_seconds)
+    frames = 0
     with (
         _wav(target, audio) as write_target,
         _wav(residual, audio) as write_residual,
-        tqdm(total=total, unit="s", disable=None, leave=False) as progress,
+        progress("Separating") as show,
     ):
         for wanted, rest in split(separator, audio.blocks(), audio.rate):
             write_target(wanted)
             write_residual(rest)
-            progress.update(len(rest) // audio.rate)
+            frames += len(rest)
+            if audio.duration_seconds:
+                show(min(frames / audio.rate / audio.duration_seconds, 1))
 
 
 @contextmanager
