@@ -24,6 +24,8 @@ def load_cnn14(choice: str, settings: EmbedSettings) -> Cnn14:
         checkpoint = checkpoint_of(choice, settings)
         if choice in CHECKPOINTS:
             fetch_tag_names(settings)
+        elif not tag_names(settings):
+            print(f"`oddear models fetch {choice}` adds AudioSet's tags.", file=sys.stderr)
         print(f"Converting {checkpoint.name}; this happens once.", file=sys.stderr)
         arguments = checkpoint, folder, settings.window_seconds, has_gpu()
         run_isolated("oddear.embed.panns.convert:convert", *arguments)

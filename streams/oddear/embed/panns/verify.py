@@ -9,6 +9,7 @@ from oddear.embed.isolated import require, run_isolated
 from oddear.embed.panns.load import checkpoint_of, folder_of, load_cnn14
 from oddear.embed.panns.probes import FITTING_TAGS, TOLERANCE, probes
 from oddear.embed.settings import EmbedSettings
+from oddear.errors import ModelUnavailableError
 
 
 @dataclass(frozen=True)
@@ -20,12 +21,7 @@ class Finding:
 
 def verify_cnn14(choice: str, settings: EmbedSettings) -> Iterator[Finding]:
     model = load_cnn14(choice, settings)
-    require("panns", "torch", "onnx")
-    folder = folder_of(choice, settings)
-    arguments = checkpoint_of(choice, settings), folder, settings.window_seconds
-    error = run_isolated("oddear.embed.panns.convert:compare", *arguments)
-    yield Finding(error <= TOLERANCE, f"{folder} is {error:.1e} from torch (limit {TOLERANCE:g})")
-
+    yield _against_torch(choice, settings)
     sounds = probes(model.rate, settings.window_seconds)
     heard = model.embed(np.stack([sounds[name] for name in FITTING_TAGS])).tags
     if heard is None:
@@ -34,3 +30,15 @@ def verify_cnn14(choice: str, settings: EmbedSettings) -> Iterator[Finding]:
     for (sound, fitting), tags in zip(FITTING_TAGS.items(), heard, strict=True):
         listed = "; ".join(f"{name} {probability:.2f}" for name, probability in tags)
         yield Finding(any(name in fitting for name, _ in tags), f"{sound} is tagged {listed}")
+
+
+def _against_torch(choice: str, settings: EmbedSettings) -> Finding:
+    try:
+        require("panns", "torch", "onnx")
+        checkpoint = checkpoint_of(choice, settings)
+    except ModelUnavailableError as cause:
+        return Finding(None, f"the comparison with torch: {cause}")
+    folder = folder_of(choice, settings)
+    arguments = checkpoint, folder, settings.window_seconds
+    error = run_isolated("oddear.embed.panns.convert:compare", *arguments)
+    return Finding(error <= TOLERANCE, f"{folder} is {error:.1e} from torch (limit {TOLERANCE:g})")
