@@ -5,12 +5,14 @@ from dataclasses import fields
 
 import numpy as np
 
-from oddear.arrays import Ints, Views
+from oddear.arrays import Floats, Ints, Views
 from oddear.detect.clusters import refit
 from oddear.detect.scorer import Scorer, Scores
 from oddear.detect.settings import DetectSettings
 
 _BATCH = 128
+_OUTLYING = 2.5
+"""A cluster whose typical row scores above this is a fault that recurs."""
 
 
 def rank(
@@ -35,15 +37,25 @@ def rank(
     size = settings.bank_size
     first = rng.permutation(np.flatnonzero(allowed & trusted))[: max(size // 2, size - len(others))]
     rest = np.sort(rng.permutation(others)[: size - len(first)])
-    scorer = Scorer.filled(
-        settings,
-        {name: np.concatenate([views[name][first], known[name][rest]]) for name in views},
-        np.concatenate([sources[first], known_sources[rest]]),
-    )
+    banked = {name: np.concatenate([views[name][first], known[name][rest]]) for name in views}
+    banked_sources = np.concatenate([sources[first], known_sources[rest]])
+    scorer = Scorer.filled(settings, banked, banked_sources)
     job = scorer.refit_job()
     scorer.apply_refit(job, refit(job))
     scorer.vouch(scorer.slots if baseline else np.arange(len(first)))
+    if not baseline:
+        _evict_outlying_clusters(scorer, _score_all(scorer, banked, banked_sources).hdbscan)
     return _score_all(scorer, views, sources), scorer
+
+
+def _evict_outlying_clusters(scorer: Scorer, scores: Floats) -> None:
+    """While they are in the bank, a recurring fault's windows vouch for each other under LOF."""
+    slots = scorer.slots
+    labels = np.where(scorer.vouched[slots], -1, scorer.clusters[slots])
+    for label in np.unique(labels[labels >= 0]):
+        if np.median(scores[labels == label]) > _OUTLYING:
+            scorer.evict(slots[labels == label])
+    scorer.rescale()
 
 
 def _score_all(scorer: Scorer, views: Views, sources: Ints) -> Scores:

@@ -9,14 +9,15 @@ from oddear.arrays import Bools, Floats, Ints, State, Views
 from oddear.detect.bank import Bank, Points, to_points
 from oddear.detect.clusters import NEIGHBOURS
 from oddear.detect.lof import Lof
-from oddear.detect.radii import LARGE_SHARE as LARGE_SHARE
 from oddear.detect.radii import Radii
 from oddear.detect.settings import DetectSettings
+from oddear.embed.texture_parts import BACKGROUND_FACET, prominence
 from oddear.errors import OddearError
 
 STATE_VERSION = 1
 
 _RESCALES_PER_TURNOVER = 16
+_PROMINENCE_WEIGHT = 0.3
 _LEAST_SPREAD = 0.03
 _LEAST_POOLED_SPREAD = 0.5
 """Floors under the scales, which would be zero for a bank of identical rows."""
@@ -98,8 +99,11 @@ class Scorer:
         covered = (squared < self._radii.covers[:, : self._bank.top]).any(axis=-1)
         ratios = np.stack([factors, self._radii.score(squared)], axis=1)
         ratios = np.where(covered[:, None], np.minimum(ratios, 1), ratios)
+        both = _scaled(self._pooled(np.log(ratios)), self._pooled_scale)
+        intrusion = self._intrusion(views["texture"], near[:, BACKGROUND_FACET])
+        both[:, 1] += _PROMINENCE_WEIGHT * intrusion * ~covered.any(axis=1)
         # Rounded, since the last bits of a logarithm differ between processors.
-        lof, hdbscan = _scaled(self._pooled(np.log(ratios)), self._pooled_scale).round(6).T
+        lof, hdbscan = both.round(6).T
         combined = (settings.lof_weight * lof + settings.hdbscan_weight * hdbscan) / (
             settings.lof_weight + settings.hdbscan_weight
         )
@@ -107,12 +111,20 @@ class Scorer:
         cluster = np.where(nearest[:, 0] < 0, -1, self.clusters[nearest[:, 0]])
         return Scores(lof, hdbscan, combined, nearest, cluster)
 
+    def _intrusion(self, textures: Floats, near: Ints) -> Floats:
+        """How much more a sound stands out than it does in most rows with this background."""
+        theirs = np.where(near < 0, np.inf, prominence(self.textures[near]))
+        usual = np.sort(theirs, axis=1)[:, -1 - near.shape[1] // 5]
+        excess: Floats = np.fmax(prominence(textures) - usual, 0)
+        return excess
+
     def _pooled(self, logs: Floats) -> Floats:
         """`[windows, 2, facets]` to `[windows, 2]`. One odd facet is enough, and more add to it."""
         pooled: Floats = np.logaddexp.reduce(_scaled(logs, self._facet_scale), axis=-1)
         return pooled
 
-    def _rescale(self) -> None:
+    def rescale(self) -> None:
+        """Measures the clusters and the scale afresh. Insertions and refits do this as needed."""
         self._changes = 0
         slots = self.slots
         if not len(slots):
@@ -127,7 +139,7 @@ class Scorer:
     def _count_changes(self, rows: int) -> None:
         self._changes += rows
         if self._changes > len(self) // _RESCALES_PER_TURNOVER:
-            self._rescale()
+            self.rescale()
 
     def insert(self, views: Views, sources: Ints) -> Ints:
         """Learns windows, and returns their slots. The caller makes room first."""
@@ -155,7 +167,7 @@ class Scorer:
         slots, points = self._reserve(views, len(sources))
         self._bank.put(slots, points, sources)
         self._lof.link_all()
-        self._rescale()
+        self.rescale()
 
     def _reserve(self, views: Views, count: int) -> tuple[Ints, Points]:
         points = to_points(views)
@@ -207,7 +219,7 @@ class Scorer:
         for at in range(0, len(newer), 256):
             rows = newer[at : at + 256]
             self._adopt(rows, fitted[self._bank.within_facet(0, rows)[:, fitted].argmin(axis=1)])
-        self._rescale()
+        self.rescale()
 
     def _columns(self) -> State:
         """Every array whose first axis is the slot."""
@@ -262,7 +274,7 @@ class Scorer:
         self._facet_scale, self._pooled_scale = state["facet_scale"], state["pooled_scale"]
         self._lof.link_all()
         if state["neighbours"] != self._settings.neighbours:
-            self._rescale()
+            self.rescale()
 
 
 def _scale_of(values: Floats, least_spread: float) -> Floats:

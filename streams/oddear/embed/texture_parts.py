@@ -13,6 +13,9 @@ _PLACES = [slice(end - width, end) for width, end in zip(_WIDTHS, np.cumsum(_WID
 # About the largest a facet gets, in distances between neighbours.
 _EXTENT = 32
 
+BACKGROUND_FACET = 4
+"""The facet in which neighbours share a steady spectrum."""
+
 
 class Parts(NamedTuple):
     """Each is `[..., width]`. Only `level` changes with the microphone's gain."""
@@ -40,6 +43,12 @@ class Parts(NamedTuple):
     @classmethod
     def of(cls, vectors: Floats) -> Self:
         return cls(*(vectors[..., place] for place in _PLACES))
+
+
+def prominence(vectors: Floats) -> Floats:
+    """How surely a sound stands out in each window: its log-odds, levelling off at 0."""
+    odds: Floats = np.logaddexp(0, Parts.of(vectors).salience[..., 0].astype(np.float64))
+    return odds
 
 
 def facets(vectors: Floats) -> list[Floats]:

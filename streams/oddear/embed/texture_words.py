@@ -106,6 +106,6 @@ def _flutter(window: Parts, usual: Parts) -> list[str]:
     change -= np.maximum(np.median(change, axis=1, keepdims=True), 0)
     change *= (window.flutter > usual.flutter.max(axis=0) + 3).reshape(2, -1)
     at = int(change.max(axis=0).argmax())
-    if change.max() < 8 or window.pace[0] and FLUTTER_HZ[at] < 8 * window.pace[0]:
+    if change.max() < 8 or (window.pace[0] and FLUTTER_HZ[at] < 8 * window.pace[0]):
         return []
     return [f"it flutters or rattles about {FLUTTER_HZ[at]:.0f} times a second, more than usual"]
