@@ -20,6 +20,7 @@ from oddear.detect.warm_up import Clip, WarmUp
 
 _KEPT_LABELS = 4096
 _DAY_SECONDS = 86_400
+_TRUSTED_CLIPS = 300
 
 
 class Baseline:
@@ -35,12 +36,19 @@ class Baseline:
         """By source: the label, and whether the clip had been learned without it."""
         self._seeded = False
         self._clips = self._windows = 0
-        self._seconds = 0.0
+        self._seconds = self._faulty_share = 0.0
 
     @property
     def _adopting(self) -> bool:
         """Once an operator has said what is normal, a new device must sound like that."""
         return not self.frozen and not self._seeded
+
+    @property
+    def _rate(self) -> float:
+        """What health's flags leave of the false-alarm rate, and less while the baseline is young."""
+        rate = self._settings.false_alarm_rate
+        youth = max(1 - self._clips / _TRUSTED_CLIPS, 0)
+        return max(rate - self._faulty_share, rate * 0.6) / (1 + youth)
 
     def score(self, device: str, source: int, views: Views) -> Floats | None:
         """`[windows, 3]`: LOF, HDBSCAN and combined; None while warming up. Changes nothing."""
@@ -81,7 +89,8 @@ class Baseline:
             return Verdict()
         scores = learner.score(source, views) if scores is None else scores
         probability = learner.calibration.probability(scores[:, 2])
-        rate = self._settings.false_alarm_rate
+        self._faulty_share += (faulty - self._faulty_share) / _TRUSTED_CLIPS
+        rate = self._rate
         # A lasting fault stays flagged until the device sounds ordinary again.
         lingering = state.in_trouble and probability < min(STRANGE, 10 * rate)
         odd = not state.in_grace and (probability < rate or lingering)
@@ -105,9 +114,8 @@ class Baseline:
         settling = state.settling_seconds > 0
         if clip.source in self._labels or doubted or (self.frozen and not settling):
             return
-        if not state.in_grace:
-            learner.calibration.offer(clip.source, scores, probability)
-        if probability >= RARE or state.in_grace or (settling and strange.mean() > 0.5):
+        safe = state.in_grace or learner.calibration.offer(clip.source, scores, probability)
+        if safe or (settling and strange.mean() > 0.5):
             learner.admit(clip, vouched=settling)
 
     def _count(self, clip: Clip) -> None:
@@ -141,7 +149,7 @@ class Baseline:
             state.serve_probation(sum(clip.seconds for clip in own), float(strange.mean()))
         for clip in (clip for clip in clips if clip.source in suspects):
             settling = self._devices[clip.device].settling_seconds > 0
-            if settling or learner.calibration.probability(scores[clip.source]) >= 2 * RARE:
+            if settling or learner.calibration.probability(scores[clip.source]) >= RARE:
                 learner.admit(clip, vouched=settling)
         learner.calibrate(clips)
         for source in self._labels:
@@ -207,6 +215,7 @@ class Baseline:
         self._devices.pop(device, None)
         self._warm_up.clips = [clip for clip in self._warm_up.clips if clip.device != device]
         if self._learner:
+            self._learner.schedule.heard.pop(device, None)
             self._learner.memory.remove(self._learner.memory.rows_of(device))
             self._start_over_if_empty()
 
@@ -233,7 +242,7 @@ class Baseline:
         return {
             "frozen": self.frozen,
             "seeded": self._seeded,
-            "heard": [self._clips, self._windows, self._seconds],
+            "heard": [self._clips, self._windows, self._seconds, self._faulty_share],
             "warm_up": self._warm_up.state(),
             "learner": self._learner and self._learner.state(),
             "devices": devices.as_state(self._devices),
@@ -245,7 +254,7 @@ class Baseline:
         """Keeps what was learned, also under other settings."""
         self = cls(settings, refits)
         self.frozen, self._seeded = state["frozen"], state["seeded"]
-        self._clips, self._windows, self._seconds = state["heard"]
+        self._clips, self._windows, self._seconds, self._faulty_share = state["heard"]
         self._warm_up = WarmUp.restore(state["warm_up"])
         self._learner = state["learner"] and Learner.restore(state["learner"], settings, refits)
         self._devices = devices.from_state(state["devices"])

@@ -21,10 +21,12 @@ PLAIN = 1e-4
 
 _COLUMNS = {"peaks": np.float32, "floors": np.float32, "windows": np.uint8, "sources": np.int64}
 _MOST_CREDIT = 3
-_OUTLYING = 0.002
+_OUTLYING = 0.006
+_TAMED = 0.003
+_PRESSURE_CLIPS, _OUTBREAK, _CRAWL = 30, 0.09, 11
 _ROUNDS = 3
 # A clip that is odd in one way is often so in the other, so the shares may add up to over 1.
-_BRIEF_SHARE, _LASTING_SHARE = 0.8, 0.3
+_BRIEF_SHARE, _LASTING_SHARE = 0.9, 0.3
 
 Block = tuple[float, float, int, int]
 
@@ -47,6 +49,9 @@ class Calibration:
         self._blocks = {name: np.zeros(0, kind) for name, kind in _COLUMNS.items()}
         self._new: list[Block] = []
         self._credit = 1.0
+        self._pressure = 0.0
+        """The recent share of clips that were rare or nearly so."""
+        self._offers = 0
 
     def __len__(self) -> int:
         return len(self._blocks["peaks"])
@@ -91,12 +96,18 @@ class Calibration:
         """1 for each strange window, and 0 for the others."""
         return (scores > self.peaks.level(STRANGE)).astype(float)
 
-    def offer(self, source: int, scores: Floats, probability: float) -> None:
-        """Takes rare clips only about as often as chance brings them.
+    def offer(self, source: int, scores: Floats, probability: float) -> bool:
+        """Learns from a clip as far as is safe, and says whether the bank may learn it too.
 
-        Without them the threshold would sink, and with all of them a fault would lift it.
+        Rare clips are taken only about as often as chance brings them: without them the threshold
+        would sink, and with all of them a recurring fault would lift it. While there are far too
+        many, the near misses are suspect as well, and learning slows to a crawl.
         """
         blocks = _blocks_of(source, scores)
+        self._offers += 1
+        self._pressure += ((probability < 3 * RARE) - self._pressure) / _PRESSURE_CLIPS
+        if self._pressure > _OUTBREAK and self._offers % _CRAWL:
+            return probability >= 2 * STRANGE
         self._credit = min(self._credit + 1.5 * RARE, _MOST_CREDIT)
         if probability >= RARE:
             self._new += blocks
@@ -105,12 +116,13 @@ class Calibration:
             self._new.append(self._tamed(blocks))
         if len(self._new) > len(self) // 32:
             self._fit()
+        return probability >= RARE
 
     def _tamed(self, blocks: list[Block]) -> Block:
         """All that a rare clip adds: one block, and that no higher than chance soon brings."""
         peaks, floors, windows, sources = zip(*blocks, strict=True)
-        peak = min(max(peaks), self.peaks.level(_OUTLYING))
-        return peak, min(max(floors), self.floors.level(_OUTLYING)), windows[0], sources[0]
+        peak = min(max(peaks), self.peaks.level(_TAMED))
+        return peak, min(max(floors), self.floors.level(_TAMED)), windows[0], sources[0]
 
     def remove(self, source: int) -> None:
         self._new = [block for block in self._new if block[-1] != source]
@@ -120,9 +132,12 @@ class Calibration:
             self._fit_tails()
 
     def _fit(self, fit: Callable[[Floats], Tail] = Tail.fit) -> None:
+        # Scores from when the bank was small say less of today's, so the oldest blocks go early.
+        fresh = len(self._new) // 2 if len(self) > 100 else len(self._new)
+        kept = min(len(self) + fresh, KEPT_BLOCKS)
         for at, (name, old) in enumerate(self._blocks.items()):
             new = np.array([block[at] for block in self._new], old.dtype)
-            self._blocks[name] = np.concatenate([old, new])[-KEPT_BLOCKS:]
+            self._blocks[name] = np.concatenate([old, new])[-kept:]
         self._new = []
         self._fit_tails(fit)
 
@@ -148,12 +163,17 @@ class Calibration:
         return float(1 - (1 - powers[np.abs(expected - seen).argmin()]) * seen / (seen + 5))
 
     def state(self) -> State:
-        return {"blocks": dict(self._blocks), "new": list(self._new), "credit": self._credit}
+        return {
+            "blocks": dict(self._blocks),
+            "new": list(self._new),
+            "gate": [self._credit, self._pressure, self._offers],
+        }
 
     @classmethod
     def restore(cls, state: State) -> Self:
         self = cls()
-        self._blocks, self._credit = dict(state["blocks"]), state["credit"]
+        self._blocks = dict(state["blocks"])
+        self._credit, self._pressure, self._offers = state["gate"]
         self._new = [tuple(block) for block in state["new"]]
         if len(self):
             self._fit_tails()
