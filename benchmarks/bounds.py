@@ -55,7 +55,9 @@ class Trial:
 def trial(brokers: str, folder: Path, *flags: object) -> Iterator[Trial]:
     prefix = f"bounds-{uuid.uuid4().hex[:8]}"
     with (
-        Worker(folder / f"{prefix}.log", "--brokers", brokers, "--topic-prefix", prefix, *flags) as worker,
+        Worker(
+            folder / f"{prefix}.log", "--brokers", brokers, "--topic-prefix", prefix, *flags
+        ) as worker,
         closing(Client(brokers, prefix)) as client,
     ):
         if psutil.LINUX:

@@ -43,16 +43,16 @@ def test_a_group_is_seeded_frozen_thawed_and_reset(start_worker, client, baselin
 def test_an_accepted_fault_stops_flagging_and_a_command_waits_for_a_worker(
     start_worker, client, baseline, meal
 ):
-    def send_clipped():
+    def send_hum():
         before = len(client.read("events"))
-        client.send("loud", as_file(sounds.clipped(meal(5), np.random.default_rng(0)), RATE))
+        client.send("loud", as_file(sounds.with_hum(meal(5), np.random.default_rng(0)), RATE))
         return client.wait("events", before + 1)[-1]
 
     worker = start_worker()
     for _ in range(4):
         client.send("loud", as_file(meal(5), RATE))
     client.wait("events", 4)
-    assert all(send_clipped()["anomalous"] for _ in range(3))
+    assert all(send_hum()["anomalous"] for _ in range(3))
     assert (
         "has not heard the device 'lout'"
         in baseline("accept", "lout", "--wait=200", status=1).stderr
@@ -61,5 +61,5 @@ def test_an_accepted_fault_stops_flagging_and_a_command_waits_for_a_worker(
 
     assert "when a worker gets there" in baseline("accept", "loud", "--wait", 0).stderr
     start_worker()
-    event = send_clipped()
-    assert (event["anomalous"], "clipped" in event["standing"]) == (False, True)
+    event = send_hum()
+    assert (event["anomalous"], "hum" in event["standing"]) == (False, True)

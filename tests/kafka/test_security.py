@@ -1,6 +1,7 @@
 """TLS, SASL and ACLs, against a broker that demands them."""
 
 import json
+import shutil
 import subprocess
 import sys
 from contextlib import closing
@@ -32,25 +33,31 @@ MECHANISMS = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
 @pytest.fixture(scope="module")
 def secure(java, tmp_path_factory):
     """The user `ann` may use all that begins with `ann`, and the topics that begin with `bob`."""
-    folder, port = tmp_path_factory.mktemp("secure"), free_port(3)
-    keys, certificate = folder / "keys.p12", folder / "ca.pem"
-    keytool = ["keytool", "-keystore", keys, "-storepass", "changeit", "-alias", "broker"]
-    subject = ["-dname", "CN=broker", "-ext", "san=ip:127.0.0.1"]
-    subprocess.run([*keytool, "-genkeypair", "-keyalg", "EC", *subject], check=True)
-    subprocess.run([*keytool, "-exportcert", "-rfc", "-file", certificate], check=True)
+    folder, port = tmp_path_factory.mktemp("secure"), free_port(4)
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl")
+    key, certificate, keys = folder / "key.pem", folder / "ca.pem", folder / "keys.pem"
+    request = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=us -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True)
+    keys.write_text(key.read_text() + certificate.read_text())
     login, listener = "org.apache.kafka.common.security", "listener.name.sasl_ssl"
     settings = [
         f"listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{port + 1},"
-        f"SASL_SSL://127.0.0.1:{port + 2}",
+        f"SASL_SSL://127.0.0.1:{port + 2},SSL://127.0.0.1:{port + 3}",
         f"ssl.keystore.location={keys}",
-        "ssl.keystore.password=changeit",
+        "ssl.keystore.type=PEM",
+        f"ssl.truststore.location={certificate}",
+        "ssl.truststore.type=PEM",
+        "listener.name.ssl.ssl.client.auth=required",
         f"sasl.enabled.mechanisms={','.join(MECHANISMS)}",
         f"{listener}.plain.sasl.jaas.config="
         f'{login}.plain.PlainLoginModule required user_ann="{PASSWORD}";',
         f"{listener}.scram-sha-256.sasl.jaas.config={login}.scram.ScramLoginModule required;",
         f"{listener}.scram-sha-512.sasl.jaas.config={login}.scram.ScramLoginModule required;",
         "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-        "super.users=User:ANONYMOUS",
+        "super.users=User:ANONYMOUS;User:CN=us",
     ]
     with Broker(folder, *settings, port=port) as broker:
         admin = Client(broker.address, "").admin
@@ -75,7 +82,7 @@ def secure(java, tmp_path_factory):
             "ODDEAR_TOPIC_PREFIX": "ann",
             "ODDEAR_PARTITIONS": "2",
         }
-        yield SimpleNamespace(broker=broker, env=env)
+        yield SimpleNamespace(broker=broker, env=env, key=key, certificate=certificate)
 
 
 def settings_from(env, **changes):
@@ -107,6 +114,15 @@ def test_a_clip_is_sent_and_judged_over_tls_with_each_mechanism(
             use_the_other_commands(oddear, env, tmp_path)
         assert worker.stop() == 0
     assert PASSWORD not in worker.log()
+
+
+def test_a_worker_can_show_a_certificate_instead(secure, tmp_path):
+    flags = ["--brokers", f"127.0.0.1:{secure.broker.port + 3}", "--tls-ca", secure.certificate]
+    own = ["--tls-certificate", secure.certificate, "--tls-key", secure.key]
+    assert "--tls" in last_words(Worker(tmp_path / "without", *flags, "--connect-seconds", 2))
+    with Worker(tmp_path / "with", *flags, *own, "--partitions", 1) as worker:
+        worker.wait_until_ready()
+        assert worker.stop() == 0
 
 
 def use_the_other_commands(oddear, env, folder):

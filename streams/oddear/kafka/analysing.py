@@ -14,8 +14,8 @@ from oddear.pipeline.listener import Listener
 from oddear.pipeline.records import Record
 from oddear.pipeline.settings import AnalyseSettings
 
-# Chunks that arrive this close together share a model batch and a record of the log.
-_LINGER_SECONDS = 0.03
+# For the rest of a fetch to pass through Faust.
+_LINGER_SECONDS = 0.003
 _STEP_SECONDS = 0.5
 # A longer silence from the broker is an outage or a backlog, which is nobody's idle time.
 _MOST_IDLE_SECONDS = 3

@@ -28,6 +28,8 @@ _log = logging.getLogger(__name__)
 _INBOX_BYTES = 64 * 2**20
 _FETCH_RECORDS = 256
 _POLL_SECONDS = 0.5
+# A fetch costs as much as judging a window. Chunks this close together share one, and a batch.
+_PACE_SECONDS = 0.03
 
 Lanes = dict[TopicPartition, Lane]
 Fetch = dict[TopicPartition, tuple[Lane, list[Record]]]
@@ -40,6 +42,7 @@ class Membership:
         """None from the start of a rebalance until the partitions are claimed."""
         self.answered = 0.0
         """When the group's coordinator last did."""
+        self._fetched_at = 0.0
         self._reader = RangeReader(shared.kafka, patient=True)
         self._committed: dict[TopicPartition, Commit] = {}
 
@@ -53,6 +56,8 @@ class Membership:
         if not room:
             await asyncio.sleep(0.02 if lanes else _POLL_SECONDS)
             return {}
+        if not any(lanes[tp].unfetched for tp in room):
+            await asyncio.sleep(self._fetched_at + _PACE_SECONDS - time.monotonic())
         seconds = _POLL_SECONDS if len(room) == len(lanes) else 0.02
         try:
             with consumer._subscription.fetch_context():
@@ -68,6 +73,7 @@ class Membership:
             return {}
         if lanes is not self.lanes:
             return {}
+        self._fetched_at = time.monotonic()
         for tp, lane in lanes.items():
             state = consumer._subscription.subscription.assignment.state_value(tp)
             if state.highwater is not None and state.has_valid_position:
