@@ -20,8 +20,8 @@ def test_a_scan_is_reviewed_from_another_folder_until_ctrl_c(oddear, tmp_path):
             sounds.with_tone(meal.samples, np.random.default_rng(0)) if at == 7 else meal.samples
         )
         soundfile.write(tmp_path / f"meals/{at}.wav", samples, sounds.RATE)
-    scan = oddear("scan", "meals", "--embedder", "texture", "--format", "jsonl", cwd=tmp_path)
-    (events := tmp_path / "events.jsonl").write_text(scan.stdout)
+    scan = ["scan", "meals", "--embedder", "texture", "--format", "jsonl"]
+    (events := tmp_path / "events.jsonl").write_text(oddear(*scan, cwd=tmp_path).stdout)
 
     command = ["review", events, "--port", "0", "--data-dir", tmp_path / "data"]
     site = subprocess.Popen([sys.executable, "-m", "oddear", *command], stderr=subprocess.PIPE)
@@ -32,8 +32,11 @@ def test_a_scan_is_reviewed_from_another_folder_until_ctrl_c(oddear, tmp_path):
             played, _ = soundfile.read(io.BytesIO(http.get(first).content))
             for path in first.replace("audio", "clip"), "/quality", "/map", "/devices":
                 assert http.get(path).status_code == 200
+            http.post("/labels", json={"verdicts": [{"id": first.split("=")[1], "label": "rare"}]})
+            (tmp_path / "labels.csv").write_bytes(http.get("/labels.csv").content)
         np.testing.assert_array_equal(played, soundfile.read(tmp_path / "meals/7.wav")[0])
         site.send_signal(signal.SIGINT)
         assert (site.wait(60), site.stderr.read()) == (0, b"")
     finally:
         site.kill()
+    assert "1 of 1 labels match" in oddear(*scan, "--labels", "labels.csv", cwd=tmp_path).stderr

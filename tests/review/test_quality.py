@@ -162,7 +162,7 @@ def test_the_map_shows_one_refit_and_each_clusters_size_and_history(review):
     site = review([*earlier, *later, made_up_event(999, refit=3)])
     html = site.text("/map")
     assert html.count("<circle") == 120
-    assert "Cluster 0 90 75 %" in words(html)
+    assert "Cluster 0 90 (75 %)" in words(html)
     assert "refit 1: 50 %" in html
     assert html.count("Example") == 1 + 6
     assert site.text("/map", refit=1).count("<circle") == 100
