@@ -2,25 +2,12 @@
 
 import numpy as np
 
-from oddear.arrays import Bools, Floats, Ints
-from oddear.detect.bank import FAR, UNIT, Bank
+from oddear.arrays import Floats, Ints
+from oddear.detect import kernels
+from oddear.detect.bank import Bank
+from oddear.detect.kernels import CLOSEST, NONE, SLOT, SLOT_BITS
 
-CLOSEST = UNIT // 100
-"""Distances count as at least this, or identical rows would have infinite density."""
-
-# A key is a squared distance with a slot in its low bits, so that ties go to the lower slot.
-_SLOT_BITS = 16
-_SLOT = (1 << _SLOT_BITS) - 1
-_NONE = FAR << _SLOT_BITS
-
-
-def _smallest_keys(squared: Ints, count: int) -> Ints:
-    keys = np.full((*squared.shape[:-1], max(squared.shape[-1], count)), _NONE)
-    known = keys[..., : squared.shape[-1]]
-    np.left_shift(squared, _SLOT_BITS, out=known, dtype=np.int64)
-    known |= np.arange(squared.shape[-1])
-    keys.partition(count - 1, axis=-1)
-    return np.minimum(np.sort(keys[..., :count], axis=-1), _NONE)
+_BATCH = 32
 
 
 class Lof:
@@ -31,59 +18,67 @@ class Lof:
 
     def __init__(self, bank: Bank, neighbours: int) -> None:
         self._bank, self._k = bank, neighbours
-        self._listed = 2 * neighbours + 4
-        shape = len(bank.used), len(bank.points)
-        self._facets = np.arange(shape[1])[:, None]
-        self._keys = np.zeros((*shape, self._listed), np.int64)
-        self._slots = np.zeros((*shape, self._listed), np.uint16)
-        # A row's list holds every row whose key is under its horizon.
-        self._horizons = np.zeros(shape, np.int64)
+        shape = len(bank.used), bank.facets
+        self._facets = np.arange(bank.facets)[:, None]
+        self._keys = np.zeros((*shape, 2 * neighbours + 5), np.int64)
+        # Compact copies of the horizons and slots, which insertion and eviction read in full.
+        self.horizons = np.zeros(shape, np.int64)
+        self.listed = np.zeros((*shape, self._keys.shape[2] - 1), np.uint16)
 
-    def insert(self, slot: int, squared: Ints) -> None:
-        """Links a new row, given its `[facets, rows]` squared distances to the others."""
-        keys = (squared.T.astype(np.int64) << _SLOT_BITS) | slot
-        rows, facets = np.nonzero(keys < self._horizons[: len(keys)])
-        merged = np.column_stack([self._keys[rows, facets], keys[rows, facets]])
-        merged.sort(axis=1)
-        merged[:, -1] = np.minimum(merged[:, -1], self._horizons[rows, facets])
-        self._list(rows, facets, merged)
-        self._list(slot, slice(None), _smallest_keys(squared, self._listed + 1))
+    def insert(self, slot: int, squared: Ints) -> Ints:
+        """Links a row by its `[1, facets, slots]` distances; returns its nearest in each facet."""
+        kernels.link(self._keys, self.horizons, self.listed, squared[0], slot)
+        self._list(slot, slice(None), _nearest(squared, self._keys.shape[2])[0])
+        return _slots(self._keys[slot, :, 0])
 
     def evict(self, slot: int) -> None:
         """Unlinks a row that the bank has just freed."""
-        self._slots[slot] = _SLOT
-        found = np.flatnonzero(self._slots[: self._bank.top] == slot)
-        rows, facets, places = np.unravel_index(found, self._slots.shape)
-        keys = np.column_stack([self._keys[rows, facets], self._horizons[rows, facets]])
-        keys[np.arange(len(keys)), places] = _NONE
+        self.listed[slot] = SLOT
+        found = (self.listed[: self._bank.top].ravel() == int(slot)).nonzero()[0]
+        rows, facets, places = np.unravel_index(found, self.listed.shape)
+        keys = self._keys[rows, facets]
+        keys[np.arange(len(keys)), places] = NONE
         keys[:, :-1].sort(axis=1)
         self._list(rows, facets, keys)
-        short = (keys[:, self._k - 1] == _NONE) & (keys[:, -1] < _NONE)
-        for facet in set(facets[short].tolist()):
-            self._search(rows[short & (facets == facet)], facet)
+        for at in ((keys[:, self._k - 1] == NONE) & (keys[:, -1] < NONE)).nonzero()[0]:
+            self._search(rows[at : at + 1], slice(facets[at], facets[at] + 1))
 
     def link_all(self) -> None:
         """Searches afresh for every row's neighbours."""
         used = np.flatnonzero(self._bank.used)
-        self._slots[: self._bank.top] = _SLOT
-        for facet in range(len(self._facets)):
-            for at in range(0, len(used), 256):
-                self._search(used[at : at + 256], facet)
+        self.listed[: self._bank.top] = SLOT
+        for facet in range(self._bank.facets):
+            for at in range(0, len(used), _BATCH):
+                self._search(used[at : at + _BATCH], slice(facet, facet + 1))
 
-    def _search(self, rows: Ints, facet: int) -> None:
-        squared = self._bank.within_facet(facet, rows)
-        self._list(rows, facet, _smallest_keys(squared, self._listed + 1))
+    def relink(self) -> None:
+        """Rebuilds the lists from `listed` and `horizons`, which are all that is stored of them."""
+        bank = self._bank
+        squared = np.zeros((1, bank.facets, SLOT + 1), np.int32)
+        for row in np.flatnonzero(bank.used):
+            near = self.listed[row].astype(np.int64)
+            kernels.measure(
+                bank.points[row : row + 1], bank.points, near[near < SLOT], bank.edges, squared
+            )
+            keys = squared[0, self._facets, near].astype(np.int64) << SLOT_BITS | near
+            self._keys[row, :, :-1] = np.where(near < SLOT, keys, NONE)
+        self._keys[: bank.top, :, -1] = self.horizons[: bank.top]
 
-    def _list(self, rows: int | Ints, facets: int | slice | Ints, keys: Ints) -> None:
-        """`keys` are sorted lists, each followed by its horizon."""
-        listed = keys[..., :-1]
-        self._keys[rows, facets] = listed
-        self._slots[rows, facets] = np.where(listed < _NONE, listed & _SLOT, _SLOT)
-        self._horizons[rows, facets] = keys[..., -1]
+    def _search(self, rows: Ints, facets: slice) -> None:
+        self._list(rows, facets, _nearest(self._bank.within(rows, facets), self._keys.shape[2]))
+
+    def _list(self, rows: int | Ints, facets: slice | Ints, keys: Ints) -> None:
+        self._keys[rows, facets] = keys
+        self.listed[rows, facets] = _slots(keys[..., :-1]) & SLOT
+        self.horizons[rows, facets] = keys[..., -1]
 
     def neighbours(self, slots: Ints) -> tuple[Ints, Floats]:
-        """Rows' nearest rows (-1 where there are too few) and distances, `[rows, facets, k]`."""
-        return _split(self._keys[slots, :, : self._k])
+        """Rows' nearest rows and their distances, `[rows, facets, k]`.
+
+        Where there are too few the slots are -1, and the last distance repeats.
+        """
+        keys = self._keys[slots, :, : self._k]
+        return _slots(keys), np.maximum.accumulate(np.maximum(_distances(keys), CLOSEST), axis=-1)
 
     def k_distances(self, slots: Ints) -> Floats:
         """`[rows, facets]`; 0 for a row with fewer than k neighbours."""
@@ -95,38 +90,29 @@ class Lof:
 
     def score(self, squared: Ints) -> tuple[Floats, Ints]:
         """Factors `[windows, facets]` and nearest slots `[windows, facets, k]`."""
-        near, distances = _split(_smallest_keys(squared, self._k))
-        theirs = self._keys[near.swapaxes(1, 2), self._facets[:, 0], : self._k]
-        their_reach = self._reach(*_split(theirs)).swapaxes(1, 2)
-        return _factors(near, self._reach(near, distances), their_reach), near
+        near = _nearest(squared, self._k + 1)
+        return self._factors(near), _slots(near[..., :-1])
 
-    def own_factors(self, slots: Ints, near: Ints, distances: Floats) -> Floats:
-        """`[rows, facets]` for all the bank's rows at once, given their `neighbours`."""
-        reach = np.ones(self._horizons.shape)
-        reach[slots] = self._reach(near, distances)
-        return _factors(near, reach[slots], reach[near, self._facets])
+    def own_factors(self, slots: Ints) -> Floats:
+        """`[rows, facets]`."""
+        return self._factors(self._keys[slots])
 
-    def _reach(self, near: Ints, distances: Floats) -> Floats:
-        """The mean reachability distance: one over the paper's local reachability density."""
-        reach: Floats = np.maximum(distances, self.distances(near, self._k - 1)).mean(axis=-1)
-        return reach
+    def _factors(self, near: Ints) -> Floats:
+        factors = np.empty(near.shape[:2])
+        kernels.outlier_factors(near, self._keys, self._k, factors)
+        return factors
 
 
-def _factors(near: Ints, reach: Floats, their_reach: Floats) -> Floats:
-    return mean_of_known(reach[..., None] / their_reach, near >= 0)
+def _nearest(squared: Ints, length: int) -> Ints:
+    keys = np.empty((*squared.shape[:2], length), np.int64)
+    kernels.search(squared, keys)
+    return keys
 
 
-def mean_of_known(ratios: Floats, known: Bools) -> Floats:
-    """Over the last axis; 1, which is ordinary, where there is nothing to compare with."""
-    count = known.sum(axis=-1)
-    return (np.where(known, ratios, 0).sum(axis=-1) + (count == 0)) / np.maximum(count, 1)
+def _slots(keys: Ints) -> Ints:
+    return np.where(keys < NONE, keys & SLOT, -1)
 
 
 def _distances(keys: Ints) -> Floats:
-    return np.sqrt((keys >> _SLOT_BITS) * (keys < _NONE))
-
-
-def _split(keys: Ints) -> tuple[Ints, Floats]:
-    """Sorted keys as slots and distances; where they run out, the last distance repeats."""
-    distances = np.maximum.accumulate(np.maximum(_distances(keys), CLOSEST), axis=-1)
-    return np.where(keys < _NONE, keys & _SLOT, -1), distances
+    distances: Floats = np.sqrt((keys >> SLOT_BITS) * (keys < NONE))
+    return distances

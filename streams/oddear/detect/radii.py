@@ -6,9 +6,9 @@ far below its spread, so a fault that recurs cannot vouch for itself as it does 
 
 import numpy as np
 
-from oddear.arrays import Floats, Ints
-from oddear.detect.bank import FAR
-from oddear.detect.lof import CLOSEST, Lof, mean_of_known
+from oddear.arrays import Bools, Floats, Ints
+from oddear.detect.kernels import CLOSEST, FAR
+from oddear.detect.lof import Lof
 
 LARGE_SHARE = 0.12
 """A cluster with this share of the rows is normal, however large the others are."""
@@ -45,11 +45,11 @@ class Radii:
         k = min(self._k, top)
         ratios.partition(k - 1, axis=-1)
         least = np.sqrt(np.sort(ratios[..., :k], axis=-1), dtype=np.float64)
-        return mean_of_known(least, least < np.inf)
+        return _mean_of_known(least, least < np.inf)
 
     def own_scores(self, near: Ints, distances: Floats) -> Floats:
         """Nearly the same for the bank's rows, from their listed neighbours alone."""
-        return mean_of_known(distances * np.sqrt(self.closeness[self._facets, near]), near >= 0)
+        return _mean_of_known(distances * np.sqrt(self.closeness[self._facets, near]), near >= 0)
 
     def measure(self, slots: Ints, distances: Floats) -> None:
         """Takes every cluster's spread and size afresh, from all rows' neighbour distances."""
@@ -82,3 +82,10 @@ class Radii:
         near = self._lof.neighbours(slots)[0]
         middle = (self._k - 1) // 2
         return np.sort(self._lof.distances(near, middle), axis=-1)[..., middle]
+
+
+def _mean_of_known(ratios: Floats, known: Bools) -> Floats:
+    """Over the last axis; 1, which is ordinary, where there is nothing to compare with."""
+    count = known.sum(axis=-1)
+    mean: Floats = (np.where(known, ratios, 0).sum(axis=-1) + (count == 0)) / np.maximum(count, 1)
+    return mean

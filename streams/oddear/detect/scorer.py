@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 
 from oddear.arrays import Bools, Floats, Ints, State, Views
-from oddear.detect.bank import Bank, Points, to_points
+from oddear.detect.bank import Bank, to_points
 from oddear.detect.clusters import NEIGHBOURS
 from oddear.detect.lof import Lof
 from oddear.detect.radii import Radii
 from oddear.detect.settings import DetectSettings
-from oddear.embed.texture_parts import BACKGROUND_FACET, prominence
+from oddear.embed.texture_parts import BACKGROUND_FACET, DIMENSIONS, prominence
 from oddear.errors import OddearError
 
 STATE_VERSION = 1
@@ -48,17 +48,19 @@ class Scorer:
         self.map = np.zeros((settings.bank_size, 2), np.float32)
         """By slot: the row's place on the latest refit's map."""
         self._changes = 0
-        self._allocate([], 0)
+        self._allocate(np.zeros(1, np.int64))
 
-    def _allocate(self, widths: list[int], texture_width: int) -> None:
+    def _allocate(self, edges: Ints) -> None:
         size, k = self._settings.bank_size, self._settings.neighbours
-        self._bank = Bank(size, widths)
+        self._bank = Bank(size, edges)
         self._lof = Lof(self._bank, k)
-        self._radii = Radii(self._lof, size, len(widths), k)
-        self.textures = np.zeros((size, texture_width), np.float16)
+        self._radii = Radii(self._lof, size, self._bank.facets, k)
+        self.textures = np.zeros((size, DIMENSIONS), np.float16)
         """By slot: the row's texture vector."""
         # Each is a centre and a spread: for every detector and facet, then for every detector.
-        self._facet_scale = np.stack([np.zeros((2, len(widths))), np.ones((2, len(widths)))])
+        self._facet_scale = np.stack(
+            [np.zeros((2, self._bank.facets)), np.ones((2, self._bank.facets))]
+        )
         self._pooled_scale = np.array([[0.0, 0.0], [1.0, 1.0]])
 
     def __len__(self) -> int:
@@ -94,7 +96,7 @@ class Scorer:
         if not len(self) or not len(sources):
             zeros, none = np.zeros(len(sources)), np.full((len(sources), settings.neighbours), -1)
             return Scores(zeros, zeros, zeros, none, none[:, 0])
-        squared = self._bank.squared_distances(to_points(views), sources)
+        squared = self._bank.squared_distances(to_points(views)[0], sources)
         factors, near = self._lof.score(squared)
         covered = (squared < self._radii.covers[:, : self._bank.top]).any(axis=-1)
         ratios = np.stack([factors, self._radii.score(squared)], axis=1)
@@ -131,7 +133,7 @@ class Scorer:
             return
         near, distances = self._lof.neighbours(slots)
         self._radii.measure(slots, distances)
-        factors = self._lof.own_factors(slots, near, distances)
+        factors = self._lof.own_factors(slots)
         logs = np.log(np.stack([factors, self._radii.own_scores(near, distances)], axis=1))
         self._facet_scale = _scale_of(logs, _LEAST_SPREAD)
         self._pooled_scale = _scale_of(self._pooled(logs), _LEAST_POOLED_SPREAD)
@@ -146,11 +148,10 @@ class Scorer:
         slots, points = self._reserve(views, len(sources))
         for at in range(len(slots)):
             slot, source = slots[at : at + 1], sources[at : at + 1]
-            point = [facet[at : at + 1] for facet in points]
-            squared = self._bank.squared_distances(point, source)[0]
+            point = points[at : at + 1]
+            squared = self._bank.squared_distances(point, source)
             self._bank.put(slot, point, source)
-            self._lof.insert(slots[at], squared)
-            self._adopt(slot, self._lof.neighbours(slot)[0][:, 0, 0])
+            self._adopt(slot, self._lof.insert(slots[at], squared)[:1])
             self._radii.settle(slot)
             self._count_changes(1)
         return slots
@@ -169,10 +170,10 @@ class Scorer:
         self._lof.link_all()
         self.rescale()
 
-    def _reserve(self, views: Views, count: int) -> tuple[Ints, Points]:
-        points = to_points(views)
-        if not self._bank.points:
-            self._allocate([facet.shape[1] for facet in points], views["texture"].shape[1])
+    def _reserve(self, views: Views, count: int) -> tuple[Ints, Ints]:
+        points, edges = to_points(views)
+        if not self._bank.facets:
+            self._allocate(edges)
         slots = np.flatnonzero(~self._bank.used)[:count]
         if len(slots) < count:
             raise ValueError(f"the bank has room for {len(slots)} more rows, not {count}")
@@ -218,12 +219,14 @@ class Scorer:
         newer = np.setdiff1d(self.slots, fitted)
         for at in range(0, len(newer), 256):
             rows = newer[at : at + 256]
-            self._adopt(rows, fitted[self._bank.within_facet(0, rows)[:, fitted].argmin(axis=1)])
+            squared = self._bank.within(rows, slice(0, 1))[:, 0, fitted]
+            self._adopt(rows, fitted[squared.argmin(axis=1)])
         self.rescale()
 
     def _columns(self) -> State:
         """Every array whose first axis is the slot."""
         return {
+            "points": self._bank.points,
             "used": self._bank.used,
             "sources": self._bank.sources,
             "serials": self._bank.serials,
@@ -233,6 +236,8 @@ class Scorer:
             "vouched": self.vouched,
             "closeness": self._radii.closeness.T,
             "covers": self._radii.covers.T,
+            "listed": self._lof.listed,
+            "horizons": self._lof.horizons,
         }
 
     def state(self) -> State:
@@ -240,7 +245,7 @@ class Scorer:
         return {name: column[:top].copy() for name, column in self._columns().items()} | {
             "version": STATE_VERSION,
             "neighbours": self._settings.neighbours,
-            "points": [facet[:top].astype(np.int16) for facet in self._bank.points],
+            "edges": self._bank.edges,
             "inserted": self._bank.inserted,
             "changes": self._changes,
             "spreads": self._radii.spreads,
@@ -264,16 +269,19 @@ class Scorer:
 
     def _load(self, state: State) -> None:
         top = len(state["used"])
-        points = [facet.astype(np.float32) for facet in state["points"]]
-        self._allocate([facet.shape[1] for facet in points], state["textures"].shape[1])
-        self._bank.put(np.arange(top), points, state["sources"])
+        self._allocate(state["edges"])
+        self._bank.top = top
+        same_k = state["neighbours"] == self._settings.neighbours
         for name, column in self._columns().items():
-            column[:top] = state[name]
+            if same_k or name != "listed":
+                column[:top] = state[name]
         self._bank.inserted, self._changes = state["inserted"], state["changes"]
         self._radii.spreads, self._radii.trust = state["spreads"], state["trust"]
         self._facet_scale, self._pooled_scale = state["facet_scale"], state["pooled_scale"]
-        self._lof.link_all()
-        if state["neighbours"] != self._settings.neighbours:
+        if same_k:
+            self._lof.relink()
+        else:
+            self._lof.link_all()
             self.rescale()
 
 

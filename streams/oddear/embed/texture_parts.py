@@ -1,5 +1,6 @@
 """What the numbers of a texture vector are, and which of them are scored together."""
 
+from itertools import accumulate, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from oddear.arrays import Floats
 
 _WIDTHS = (1, 160, 80, 80, 32, 24, 48, 16, 1, 1, 64)
 DIMENSIONS = sum(_WIDTHS)
-_PLACES = [slice(end - width, end) for width, end in zip(_WIDTHS, np.cumsum(_WIDTHS), strict=True)]
+_PLACES = [slice(start, end) for start, end in pairwise(accumulate(_WIDTHS, initial=0))]
 
 # About the largest a facet gets, in distances between neighbours.
 _EXTENT = 32
