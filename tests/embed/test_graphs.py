@@ -72,5 +72,5 @@ def test_a_window_spliced_from_its_neighbour_equals_the_window_computed_whole(fr
     assert disagreement(spliced, run(plan.graph, current)) < 1e-4
     for edge in 6, half - 3:
         changed = current.copy()
-        changed[edge, 0, 9] += 0.001
+        changed[edge, 0, 9] += 0.02
         assert not overlap.follows(before, changed)

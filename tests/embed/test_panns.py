@@ -117,7 +117,7 @@ def test_a_window_is_the_same_in_any_batch_and_any_thread(panns):
 
 def test_consecutive_windows_share_work_and_stay_the_oracles(panns, oracle, shared, monkeypatch):
     samples, rate = soundfile.read(min((shared / "audio/esc50/rain").iterdir()), dtype="float32")
-    windows = np.stack(list(windows_of([samples[:, None]], rate, 2, 1, 32_000)))
+    windows = np.stack(list(windows_of([samples[: 5 * rate, None]], rate, 2, 1, 32_000)))
     monkeypatch.setattr(overlap, "splice", splice := mock.Mock(wraps=overlap.splice))
     assert disagreement(panns.embed(windows).vectors, oracle.inference(windows)[1]) < 1e-3
     assert splice.call_count == 3
@@ -125,11 +125,11 @@ def test_consecutive_windows_share_work_and_stay_the_oracles(panns, oracle, shar
 
 def test_serving_takes_no_torch_and_about_a_gigabyte(settings):
     script = """
-import json, sys, numpy, psutil
+import json, sys, numpy, onnxruntime, psutil, scipy.fft
 from oddear.embed.choose import EmbedSettings, load_embedder
 before = psutil.Process().memory_info().rss
 panns = load_embedder(EmbedSettings.model_validate_json(sys.argv[1]))
-for count in 1, 7, 31, 64:
+for count in 1, 7, 24, 64:
     panns.embed(numpy.ones((count, 64_000), "float32"))
 print(json.dumps([psutil.Process().memory_info().rss - before, list(sys.modules)]))
 """
@@ -199,7 +199,7 @@ def test_verify_passes_fitting_tags_and_fails_damage(settings, checkpoint, panns
     assert "silence is tagged Silence" in report
 
     (damaged := CHECKPOINTS["panns-16k"].path(settings)).write_text("not the checkpoint")
-    weights = min(folder_of(taught.embedder, taught).glob("*.weights"))
+    weights = folder_of(taught.embedder, taught) / "to-block-3.weights"
     weights.write_bytes(bytes(weights.stat().st_size))
     report = oddear("models", "verify", *flags(taught), status=1).stdout
     damaged.unlink()

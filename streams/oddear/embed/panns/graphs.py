@@ -125,7 +125,11 @@ def _head(graph: Graph, weights: Weights, x: str) -> None:
         return graph.node(operator, x, [axis], keepdims=0)
 
     def dense(x: str, name: str) -> str:
-        return graph.node("Gemm", x, weights[f"{name}.weight"], weights[f"{name}.bias"], transB=1)
+        # With the weights on the left, ONNX Runtime makes no copy of them.
+        bias = weights[f"{name}.bias"][:, None]
+        return graph.node(
+            "Transpose", graph.node("Gemm", weights[f"{name}.weight"], x, bias, transB=1)
+        )
 
     x = reduce("ReduceMean", x, 1)
     x = graph.node("Add", reduce("ReduceMax", x, 0), reduce("ReduceMean", x, 0))

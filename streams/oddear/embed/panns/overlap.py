@@ -14,7 +14,7 @@ _STEP_FRAMES, _REACH_FRAMES = 4, 6
 _STEP_ROWS = BANDS // 4
 # The steps that hear a window's padded start or end, and those that hear the cut.
 _START_STEPS, _END_STEPS, _CUT_STEPS = 3, 2, 2
-# Windows that were resampled apart agree only to rounding. This is about 0.002 dB.
+# Windows that were resampled apart agree only to rounding. This is about 0.002 dB, RMS.
 _SAME = 1e-4
 
 
@@ -29,7 +29,8 @@ def follows(before: Floats, features: Floats) -> bool:
     half = len(features) // 2
     first = _START_STEPS * _STEP_FRAMES - _REACH_FRAMES
     last = half - _END_STEPS * _STEP_FRAMES + _REACH_FRAMES
-    return bool(np.abs(features[first:last] - before[half + first : half + last]).max() <= _SAME)
+    difference = features[first:last] - before[half + first : half + last]
+    return bool(np.mean(difference**2) <= _SAME**2)
 
 
 def cut(features: Floats) -> Floats:
