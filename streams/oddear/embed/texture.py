@@ -11,7 +11,7 @@ from oddear.embed.texture_words import describe_difference
 
 __all__ = ["Texture", "describe_difference"]
 
-_SAMPLES_AT_ONCE = 8 * RATE
+_SAMPLES_AT_ONCE = 16 * RATE
 """Enough to share the cost of each call, and few enough to stay in the cache."""
 
 _MELS = mel_bands(48)
