@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 import soundfile
 
-from benchmarks.separation import scan
+from benchmarks.separation import DETECT, SHARES, scan
 from benchmarks.separation_scene import CLIP, Clip, IdealMask, write_scene
 from oddear.audio.resample import resample
 from oddear.demo import sounds
 from oddear.embed.settings import EmbedSettings
+from oddear.pipeline.files import Observer
 from oddear.pipeline.models import load_models
+from oddear.pipeline.scan import scan_files
 from oddear.pipeline.settings import HealthSettings, SeparateSettings
 from oddear.separate.spectrum import RATE
 
@@ -19,7 +21,7 @@ SPEECH, BANG, CHANGE, CLIPS = 85, 92, 100, 120
 
 
 @pytest.fixture(scope="module")
-def events(shared, tmp_path_factory):
+def scene(shared, tmp_path_factory):
     """Meals beside a fan, until it is switched for a shriller and louder one."""
     rng = np.random.default_rng(0)
     bowl = sounds.Bowl.draw(rng)
@@ -38,7 +40,12 @@ def events(shared, tmp_path_factory):
         clips.append(Clip("normal", meal, mix.astype(np.float32)))
     plain = load_models(EmbedSettings(embedder="texture"), HealthSettings(), SeparateSettings())
     files = write_scene(clips, tmp_path_factory.mktemp("bowl"))
-    return scan(replace(plain, separator=IdealMask(clips)), files, online=True)
+    return replace(plain, separator=IdealMask(clips)), files
+
+
+@pytest.fixture(scope="module")
+def events(scene):
+    return scan(*scene, online=True)
 
 
 def odd_tracks(event):
@@ -59,3 +66,10 @@ def test_a_falling_bowl_is_odd_in_the_target(events):
 def test_a_new_background_is_odd_at_most_once(events):
     assert all(event.tracks["residual"].score is not None for event in events[CHANGE:])
     assert sum("residual" in odd_tracks(event) for event in events[CHANGE:]) <= 1
+
+
+def test_a_background_that_the_known_good_files_lack_is_not_odd(scene):
+    listener, files = scene
+    events = list(scan_files(listener, files[CHANGE:], files[:30], DETECT, SHARES, Observer()))
+    assert all(event.tracks["residual"].score is not None for event in events)
+    assert sum("residual" in odd_tracks(event) for event in events) <= 1
