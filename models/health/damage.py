@@ -31,14 +31,15 @@ def lose_band(x: Floats, rate: int, rng: Rng) -> Floats:
     return x
 
 
-def hum(count: int, rate: int, rng: Rng) -> Floats:
-    """Of unit variance: an induced tone, a rectifier's ripple or a dimmer's buzz."""
+def hum(count: int, rate: int, uneven: bool, rng: Rng) -> Floats:
+    """Of unit variance: an induced tone, or if `uneven` a rectifier's ripple or a dimmer's buzz."""
     mains = rng.choice([50, 60]) + np.clip(rng.normal(0, 0.14), -0.45, 0.45)
-    harmonics = np.arange(1, rng.integers(2, 9) if rng.random() < 0.75 else rng.integers(8, 40))
-    sizes = rng.uniform(0.25, 1, len(harmonics)) / harmonics ** rng.choice([1, rng.uniform(0, 2)])
-    style = rng.random()
-    if len(harmonics) > 3 and style < 0.2:
-        sizes[int(style < 0.1) :: 2] *= rng.uniform(0, 0.2)
+    harmonics = np.arange(1, rng.integers(4, 40) if uneven else rng.integers(2, 11))
+    sizes = rng.uniform(0.25, 1, len(harmonics)) / harmonics ** (
+        rng.uniform(0, 1.5) if uneven else 1
+    )
+    if uneven and rng.random() < 0.6:
+        sizes[rng.integers(2) :: 2] *= rng.uniform(0, 0.3)
     turns = np.outer(harmonics, np.arange(1024) / 1024) + rng.random((len(harmonics), 1))
     cycle = sizes @ np.sin(2 * np.pi * turns)
     place = np.arange(count) * (mains / rate * 1024) % 1024
@@ -46,21 +47,21 @@ def hum(count: int, rate: int, rng: Rng) -> Floats:
 
 
 def add_hiss(x: Floats, rate: int, level: float, last: bool, rng: Rng) -> tuple[Floats, bool]:
-    """White hiss that is added `last` also shows in the band that the source's filter emptied."""
+    """Hiss that is added `last` also shows in the band that the source's filter emptied."""
     hiss = noise(len(x), rng)
-    white = rng.random() < 0.65
+    white = rng.random() < 0.72
     if not white:
         hiss = coloured(hiss, rate, rng, rng.choice([-3, -3, 3, rng.uniform(-3, 4)]), 0)
-    hiss = unit(hiss) * (level * gain(rng.uniform(-27, 3)))
+    strength = max(level, float(x.std()) / 2) * gain(rng.uniform(-26, 3))
+    hiss = unit(hiss) * strength
     top = min(rate / 2, 8000)
-    band = (0.975 * rate / 2, rate / 2) if white and last else (0.75 * top, 0.9 * top)
+    band = (0.975 * rate / 2, rate / 2) if last else (0.75 * top, 0.9 * top)
     own, added = (band_level(y, rate, *band) for y in (x, hiss))
-    return x + hiss, added > own
+    return x + hiss, strength > 1.2e-5 and added > own * (1 if last else 2.5 if white else 5)
 
 
-def clip(x: Floats, rng: Rng) -> Floats:
-    share = rng.choice([log_uniform(rng, 0.007, 0.5), rng.uniform(0.01, 0.2)])
-    ceiling = float(np.quantile(np.abs(x[::3]), 1 - share)) + 1e-9
+def clip(x: Floats, share: float, rng: Rng) -> Floats:
+    ceiling = float(np.quantile(np.abs(x), 1 - share)) + 1e-9
     style = rng.random()
     if style < 0.06:  # an amplifier's rounded knee
         x = x / (1 + np.abs(x.astype(float) / ceiling) ** 12) ** (1 / 12)
@@ -72,17 +73,17 @@ def clip(x: Floats, rng: Rng) -> Floats:
 
 def add_clicks(x: Floats, rate: int, span: range, rng: Rng) -> Floats:
     x, level = x.copy(), float(x.std())
-    longest, style = log_uniform(rng, 5e-5, 1.5e-3), rng.integers(4)
+    longest, style = log_uniform(rng, 5e-5, 1e-3), rng.integers(4)
     for at in rng.integers(span.start, span.stop, size=int(log_uniform(rng, 1, 25))):
         length = max(1, round(longest * rng.uniform(0.4, 1) * rate))
         shape = [
             np.ones(length),
             np.exp(-4 * np.arange(length) / length),
-            noise(length, rng) * np.exp(-2 * np.arange(length) / length),
+            noise(length, rng) * np.exp(-4 * np.arange(length) / length),
             np.ones(1),
         ][style][: len(x) - at]
         nearby = max(float(x[max(0, at - rate // 100) : at + rate // 100].std()), level / 2)
-        size = min(nearby * log_uniform(rng, 5, 80), max(1, 5 * nearby)) * rng.choice([-1, 1])
+        size = min(nearby * log_uniform(rng, 6, 80), max(1, 5 * nearby)) * rng.choice([-1, 1])
         x[at : at + len(shape)] += shape / np.abs(shape).max() * size
     return x
 

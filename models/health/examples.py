@@ -8,23 +8,25 @@ from models.health.sources import Sources
 from oddear.arrays import Floats
 from oddear.health.faults import HEAD_FAULTS
 
-_RATES = {8000: 0.08, 16_000: 0.64, 22_050: 0.02, 32_000: 0.02, 44_100: 0.13, 48_000: 0.11}
+_RATES = {8000: 0.08, 16_000: 0.68, 22_050: 0.02, 32_000: 0.02, 44_100: 0.11, 48_000: 0.09}
 _MARGIN_SECONDS = 0.04  # filters and codecs settle outside the second that is kept
 
 
 def example(sources: Sources, rng: Rng) -> tuple[Floats, int, Floats]:
     """Samples, their rate, and a label per head fault: 1, 0, or NaN where none can be given."""
     rate = _rate(rng)
-    to_rate = _rate(rng) if rng.random() < 0.25 else rate
-    codec = rng.random() < 0.2
+    to_rate = _rate(rng) if rng.random() < 0.22 else rate
+    codec = rng.random() < 0.15
     untouched = rate == to_rate and not codec
     seconds = 1.0 if rng.random() < 0.93 else rng.uniform(0.11, 1)
     margin = round(_MARGIN_SECONDS * rate)
     span = range(margin, margin + int(seconds * rate))
     x, unsure = sources.draw(seconds + 2 * _MARGIN_SECONDS, rate, rng)
-    x = x * min(gain(rng.uniform(-24, 3)), 0.99 / float(np.abs(x).max()))
+    x = x * min(
+        max(gain(rng.uniform(-22, 3)), 1.5e-4 / float(x.std())), 0.99 / float(np.abs(x).max())
+    )
 
-    chance = rng.choice([0, 0.15, 0.3], p=[0.12, 0.38, 0.5])
+    chance = rng.choice([0, 0.15, 0.33], p=[0.1, 0.3, 0.6])
     has = {fault: bool(rng.random() < chance) for fault in HEAD_FAULTS}
     has["clicks"] &= rng.random() < 0.5
     if not untouched and chance:  # the costly examples go where they are needed
@@ -74,18 +76,24 @@ def _before_the_converter(
         unheard.add("bandwidth_loss")
     if has["bandwidth_loss"]:
         x = damage.lose_band(x, rate, rng)
-    if has["hum"] or rng.random() < 0.1:  # indoors there is always a trace
-        decibels = rng.uniform(-21, rng.choice([-5, 15])) if has["hum"] else rng.uniform(-50, -28)
-        strength = (level if has["hum"] else float(x.std())) * gain(decibels)
-        x = x + damage.hum(len(x), rate, rng) * strength
+    if has["hum"]:
+        uneven = rng.random() < 0.25
+        decibels = rng.uniform(-14 if uneven else -20.5, rng.choice([-8, 5, 15]))
+        x = x + damage.hum(len(x), rate, uneven, rng) * (level * gain(decibels))
+    elif rng.random() < 0.25:  # indoors there is always a trace
+        uneven = rng.random() < 0.6
+        strength = float(x.std()) * gain(rng.uniform(-40, -19 if uneven else -24))
+        x = x + damage.hum(len(x), rate, uneven, rng) * strength
     if has["hiss"]:
         x, audible = damage.add_hiss(x, rate, level, untouched, rng)
         if not audible:
             unheard.add("hiss")
-    elif rng.random() < 0.12:  # and every preamplifier has a floor
-        x = x + noise(len(x), rng) * (float(x.std()) * gain(rng.uniform(-65, -40)))
+    elif rng.random() < 0.08:  # and every preamplifier has a floor
+        x = x + noise(len(x), rng) * (float(x.std()) * gain(rng.uniform(-70, -42)))
     if has["clipped"]:
-        x = damage.clip(x, rng)
+        x = damage.clip(x, rng.choice([log_uniform(rng, 0.008, 0.5), rng.uniform(0.01, 0.2)]), rng)
+    elif rng.random() < 0.06:  # a few peaks at the ceiling are not yet a fault
+        x = damage.clip(x, log_uniform(rng, 1e-4, 2e-3), rng)
     return x, unheard
 
 
@@ -93,12 +101,12 @@ def _after_the_converter(
     x: Floats, rate: int, span: range, has: dict[str, bool], unheard: set[str], cut: bool, rng: Rng
 ) -> Floats:
     if has["dc_offset"]:
-        offset = float(rng.choice([-1, 1]) * log_uniform(rng, 0.012, 0.35))
+        offset = float(rng.choice([-1, 1]) * log_uniform(rng, 0.015, 0.35))
         x = x * min(1, (1 - abs(offset)) / float(np.abs(x).max())) + offset
     else:
         x = x * min(1, 1 / float(np.abs(x).max()))
         if rng.random() < 0.15:
-            x = x + float(rng.choice([-1, 1]) * log_uniform(rng, 1e-5, 0.005))
+            x = x + float(rng.choice([-1, 1]) * log_uniform(rng, 1e-4, 0.007))
     if has["dropout"]:
         x, audible = damage.drop(x, rate, span, cut, rng)
         if not audible:

@@ -21,14 +21,22 @@ def _dense(*widths: int) -> nn.Sequential:
     return nn.Sequential(*(part for layer in layers for part in (layer, nn.ReLU())))
 
 
-def _convolutions(channels: int, *layers: tuple[int, int, int]) -> nn.Sequential:
-    """Each layer is (width, kernel, stride)."""
-    parts: list[nn.Module] = []
-    for width, kernel, stride in layers:
-        convolution = nn.Conv1d(channels, width, kernel, stride, (kernel - 1) // 2)
-        parts += [convolution, nn.BatchNorm1d(width), nn.ReLU()]
-        channels = width
-    return nn.Sequential(*parts)
+class Convolutions(nn.Sequential):
+    """Along the last axis; each layer is (width, kernel, stride).
+
+    They are two-dimensional and channels-last because that trains twice as fast on a CPU.
+    """
+
+    def __init__(self, channels: int, *layers: tuple[int, int, int]) -> None:
+        super().__init__()
+        for width, kernel, stride in layers:
+            layer = nn.Conv2d(channels, width, (1, kernel), (1, stride), (0, (kernel - 1) // 2))
+            nn.init.kaiming_normal_(layer.weight)
+            self.extend([layer, nn.ReLU(inplace=True)])
+            channels = width
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x[:, :, None].contiguous(memory_format=torch.channels_last))
 
 
 class Head(nn.Module):
@@ -44,16 +52,16 @@ class Head(nn.Module):
         size = {name: values.shape[1:] for name, values in examples.items()}
         context = size["context"][0]
         self.amplitude = _dense(size["amplitude"][0] + context, 80, 40)
-        self.bands = _convolutions(2 * size["spectrum"][0], (20, 3, 1), (24, 3, 2), (16, 3, 2))
-        self.spectrum = _dense(16 * 9, 40)
+        self.bands = Convolutions(2 * size["spectrum"][0] + 4, (24, 3, 1), (24, 3, 2), (16, 3, 2))
+        self.spectrum = _dense(16 * 10, 48)
         self.harmonics = _dense(size["mains"][1], 24, 10)
         self.mains = _dense(10 * size["mains"][2], 40, 16)
-        self.envelope = _convolutions(3, (16, 8, 4), (20, 4, 2), (24, 4, 2), (24, 5, 2))
+        self.envelope = Convolutions(3, (16, 8, 4), (20, 4, 2), (24, 4, 2), (24, 5, 2))
         self.repeats = _dense(size["repeats"][1], 32, 16)
         self.spikes = _dense(size["spikes"][1], 48, 24)
-        self.level_faults = nn.Sequential(_dense(context + 80, 48), nn.Linear(48, 4))
-        self.hum = nn.Sequential(_dense(context + 16 + 40, 24), nn.Linear(24, 1))
-        self.brief_faults = nn.Sequential(_dense(context + 48 + 40 + 40, 48), nn.Linear(48, 2))
+        self.level_faults = nn.Sequential(_dense(context + 40 + 48, 48), nn.Linear(48, 4))
+        self.hum = nn.Sequential(_dense(context + 16 + 48, 24), nn.Linear(24, 1))
+        self.brief_faults = nn.Sequential(_dense(context + 48 + 40 + 48, 48), nn.Linear(48, 2))
 
     def forward(self, measures: dict[str, Tensor]) -> Tensor:
         x = {name: scale(measures[name]) for name, scale in self.scaled.items()}
@@ -61,13 +69,14 @@ class Head(nn.Module):
         amplitude = self.amplitude(torch.cat([x["amplitude"], context], 1))
         # Hiss is flat to a fraction of a decibel, so the steps between bands get their own scale.
         steps = torch.tanh(3 * (measures["spectrum"][:, :, 1:] - measures["spectrum"][:, :, :-1]))
-        bands = self.bands(torch.cat([x["spectrum"][:, :, 1:], 2 * steps], 1))
+        spreads = torch.tanh(measures["spectrum"][:, 1:, 1:] - measures["spectrum"][:, :1, 1:])
+        bands = self.bands(torch.cat([x["spectrum"][:, :, 1:], 2 * steps, 4 * spreads], 1))
         spectrum = self.spectrum(bands.flatten(1))
         mains = self.mains(self.harmonics(x["mains"].transpose(2, 3)).flatten(2)).amax(1)
         moments = self.envelope(x["envelope"])
         brief = [
-            moments.amax(2),
-            moments.mean(2),
+            moments.amax((2, 3)),
+            moments.mean((2, 3)),
             self.repeats(x["repeats"]).amax(1),
             self.spikes(x["spikes"]).amax(1),
         ]

@@ -47,7 +47,7 @@ def unit(x: Floats) -> Floats:
 
 def converted(x: Floats, rate: int, to_rate: int, rng: Rng) -> Floats:
     """Converters differ near the Nyquist frequency: some roll off, some stay flat."""
-    if rate <= to_rate or rng.random() < 0.65:
+    if rate <= to_rate or rng.random() < 0.8:
         return resample(x, rate, to_rate)
     size = scipy.fft.next_fast_len(len(x) + rate // 50, real=True)
     to_size = round(size * to_rate / rate)

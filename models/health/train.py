@@ -20,6 +20,8 @@ from oddear.health.measures import Sound, measure
 
 Measures = dict[str, Tensor]
 _BATCH = 256
+# Logits by which each fault's threshold is raised: healthy seconds far outnumber faulty ones.
+_CAUTION = (1.5, 1.2, 0.5, 0.3, 1.0, 0.0, 1.5)
 
 
 def make_examples(
@@ -38,10 +40,11 @@ def make_examples(
 
 
 def fit(model: nn.Module, measures: Measures, labels: Tensor, epochs: int) -> None:
-    """Presence and absence weigh the same, which puts the best threshold at one half."""
+    """Presence and absence weigh the same, whatever their share of the examples."""
     known, present = ~labels.isnan(), labels == 1
     weights = torch.where(present, 1 / present.sum(0), known / (labels == 0).sum(0))
     weights = weights.nan_to_num() * len(labels) / 2
+    caution = torch.tensor(_CAUTION[: labels.shape[1]])
     batches = -(-len(labels) // _BATCH)
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.08, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
@@ -52,7 +55,7 @@ def fit(model: nn.Module, measures: Measures, labels: Tensor, epochs: int) -> No
         for batch in torch.randperm(len(labels)).tensor_split(batches):
             logits = model({name: values[batch].float() for name, values in measures.items()})
             loss = nn.functional.binary_cross_entropy_with_logits(
-                logits, present[batch].float(), weights[batch]
+                logits + caution, present[batch].float(), weights[batch]
             )
             optimiser.zero_grad()
             loss.backward()
@@ -70,7 +73,7 @@ def export(model: nn.Module, measures: Measures, out: Path) -> None:
         )
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="the reference corpus, or healthy recordings")
     parser.add_argument("out", type=Path)
@@ -78,7 +81,7 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--nano", action="store_true", help="train the published design instead")
-    given = parser.parse_args()
+    given = parser.parse_args(arguments)
     recordings = training_recordings(given.folder)
     if not recordings:
         parser.error(f"{given.folder} holds no WAV, FLAC or Ogg files")

@@ -42,6 +42,8 @@ def measure_amplitude(samples: Floats, offset: float, level: float) -> Floats:
         np.count_nonzero(ordered[1:] != ordered[:-1]) / 1000,
         abs(offset) * 10,
         abs(offset) / level,
+        abs(offset + (top[2] + bottom[2]) / 2) * 10,  # midway between clipped ceilings
+        abs(offset + (top[0] + bottom[0]) / 2) * 10,
         abs(offset + top[-1]) * 10,
         np.abs(drift).max() * 10,
         abs(1 - max(abs(top[1] + offset), abs(bottom[1] + offset))),

@@ -8,7 +8,7 @@ that finds hum between barks and thunderclaps, where a plain spectrum shows only
 import numpy as np
 import scipy.fft
 
-from oddear.arrays import Floats
+from oddear.arrays import Bools, Floats
 
 RATE = 16_000
 _HARMONICS = np.arange(1, 11)
@@ -29,6 +29,7 @@ _COMBS = (
 _ROWS = np.arange(len(_BINS))
 _COMB_CELLS = _ROWS.reshape(2, -1, 1) * len(_OFFSETS_HZ) + _COMBS
 _COMB_WEIGHTS = (_HARMONICS**-0.5).astype(np.float32)
+_PROBES = (np.arange(_WIDTH) + np.array([[-0.3], [0], [0.3]])) / _WIDTH  # seconds
 _LAG = np.abs(np.subtract.outer(np.arange(_WIDTH), np.arange(_WIDTH)))
 _SMOOTH = np.maximum(0, 3 - _LAG).astype(np.float32)
 _SMOOTH /= _SMOOTH.sum(axis=0)
@@ -41,16 +42,21 @@ _TAPS = np.arange(_DECIMATION * _PHASES) - (_DECIMATION * _PHASES - 1) / 2
 _LOW_PASS = (np.sinc(_TAPS / _DECIMATION) * np.kaiser(len(_TAPS), 5)).astype(np.float32)
 
 
-def measure_mains(samples: Floats) -> Floats:
-    """`[2 mains, 13 measures, 10 harmonics]` from at most a second at `RATE`, of unit variance."""
+def measure_mains(samples: Floats, live: Bools, rate: int) -> Floats:
+    """`[2 mains, 13 measures, 10 harmonics]` from at most a second at `RATE`, of unit variance.
+
+    `live` is false in its gaps, and is sampled at `rate`.
+    """
     envelopes = _low_spectrum(samples)[_BINS] @ _TO_ENVELOPE
     power = np.square(np.abs(envelopes)) + 1e-12
-    steps = max(2, len(samples) * _WIDTH // RATE)
+    probes = (_PROBES * rate).astype(np.intp)
+    heard = (live.take(probes, mode="clip") & (probes < len(live))).all(axis=0)
+    heard[0] |= not heard.any()
+    steps = np.count_nonzero(heard)
     local = power @ _SMOOTH
-    ordered = np.sort(local[:, :steps])
+    ordered = np.sort(local.compress(heard, axis=1))
     floor, middle = ordered[:, steps // 8], ordered[:, steps // 2]
-    weights = 1 / np.maximum(local, ordered[:, steps // 3, None])
-    weights[:, steps:] = 0
+    weights = heard / np.maximum(local, ordered[:, steps // 3, None])
     weights /= weights.sum(axis=1, keepdims=True)
 
     lines = (envelopes * weights) @ _TURNS

@@ -69,7 +69,7 @@ def measure(sound: Sound) -> dict[str, Floats]:
         "context": np.log10(context),
         "amplitude": measure_amplitude(sound.centred, sound.offset, sound.level),
         "spectrum": measure_spectrum(unit, sound.rate, sound.live),
-        "mains": measure_mains(common),
+        "mains": measure_mains(common, sound.live, sound.rate),
         **measure_transients(common),
     }
     return {name: np.ascontiguousarray(values, np.float32) for name, values in measures.items()}

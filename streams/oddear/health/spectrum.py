@@ -14,7 +14,7 @@ _EDGES_HZ = (
     *(3500, 3750, 4000, 4300, 4600, 4900, 5200, 5600, 6000, 6400, 6800, 7200, 8000),
     *(10_000, 13_000, 16_000, 19_000),
 )
-_TOP_EDGES = (0.8, 0.9, 0.94, 0.975, 1.01)  # of the Nyquist frequency
+_TOP_EDGES = (0.8, 0.88, 0.93, 0.955, 0.975, 0.99, 1.01)  # of the Nyquist frequency
 _QUANTILES = np.array([0.1, 0.5, 0.9])
 HIGHEST_RATE = 48_000
 """Higher rates are measured as this one: what lies above 24 kHz is ignored."""
