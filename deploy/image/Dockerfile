@@ -4,8 +4,9 @@
 
 # The full image has the compiler that a dependency with no wheel for this processor needs.
 FROM python:3.11-bookworm AS install
-COPY LICENSE NOTICE.md README.md pyproject.toml /source/
+COPY LICENSE NOTICE.md README.md constraints.txt pyproject.toml /source/
 COPY streams /source/streams
+ENV PIP_CONSTRAINT=/source/constraints.txt
 RUN python -m venv /opt/oddear && /opt/oddear/bin/pip install --no-cache-dir /source
 
 # torch stays in this stage; only the converted graph leaves it.

@@ -170,7 +170,7 @@ def test_a_converted_graph_serves_without_torch_however_the_query_is_spaced(chec
     command = [sys.executable, "-c", script, checkpoint, cache]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.stdout == f"{QUERY}\n"
-    assert "pip install 'oddear[separate]'" in done.stderr
+    assert "pip install '.[separate]'" in done.stderr
     assert [query for query, _ in converted(ModelSettings(cache_dir=cache))] == [QUERY]
 
 

@@ -15,7 +15,8 @@ def require(extra: str, *packages: str) -> None:
     """Refuses, without importing anything, unless the packages of this extra are installed."""
     if missing := [package for package in packages if find_spec(package) is None]:
         raise ModelUnavailableError(
-            f"preparing this model needs {' and '.join(missing)}: pip install 'oddear[{extra}]'"
+            f"preparing this model needs {' and '.join(missing)}: "
+            f"pip install '.[{extra}]' in oddear's source folder"
         )
 
 
