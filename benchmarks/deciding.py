@@ -89,7 +89,7 @@ def change(studio: Studio, seeds: range) -> Rows:
 
 
 def feedback(studio: Studio, seeds: range) -> Rows:
-    for labels in 0, 1, 3:
+    for labels in 0, 3:
         runs = [
             trials.feedback(studio, studio.recordings(f"esc50/{kind}")[seed], labels, seed)
             for seed in seeds
@@ -134,7 +134,7 @@ def cost(studio: Studio, seeds: range) -> Rows:
     views, _ = stacked([clip for scene in SCENES for clip in studio.scene(scene)])
     baseline, rng = Baseline(DetectSettings(), InlineRefits()), np.random.default_rng(0)
     spent = []
-    for source in range(1, 1201):
+    for source in range(1, 901):
         part = take(views, rng.integers(len(views["texture"]), size=30))
         part = {n: (v * rng.normal(1, 0.05, v.shape)).astype(v.dtype) for n, v in part.items()}
         device, start, scores = str(source % 300), time.process_time(), []
@@ -146,7 +146,7 @@ def cost(studio: Studio, seeds: range) -> Rows:
         baseline.conclude(device, source, part, joined, seconds=30, faulty=False)
         spent.append((time.process_time() - start) / 30)
     for name, span in ("first", slice(300)), ("last", slice(-300, None)):
-        yield f"CPU a window, {name} 30 s of 2 min", f"{1000 * np.mean(spent[span]):.2f} ms"
+        yield f"CPU a window, {name} 30 s of 90", f"{1000 * np.mean(spent[span]):.2f} ms"
 
 
 PARTS = {p.__name__: p for p in (rates, lengths, faults, change, feedback, alerts, scans, cost)}

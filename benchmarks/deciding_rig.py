@@ -1,5 +1,6 @@
 """Analyses recordings once, and plays them to a judge in any order, as any device."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
@@ -52,6 +53,7 @@ Heard = list[Piece]
 class Studio:
     def __init__(self, audio: Path, embedder: str = "texture") -> None:
         self._audio = audio
+        self._heard: dict[bytes, Heard] = {}
         embed = EmbedSettings(embedder=embedder)
         self._listener = load_models(embed, HealthSettings(), SeparateSettings())
         self.recordings, self.scene = cache(self._recordings), cache(self._scene)
@@ -81,7 +83,12 @@ class Studio:
         return [self.hear(recording, live=True) for recording in self.recordings(name)]
 
     def hear_all(self, clips: Iterable[Floats]) -> list[Heard]:
-        return [self.hear(clip) for clip in clips]
+        found = []
+        for clip in clips:
+            if (key := hashlib.sha256(clip.tobytes()).digest()) not in self._heard:
+                self._heard[key] = self.hear(clip)
+            found.append(self._heard[key])
+        return found
 
     def hear(self, samples: Floats, *, live: bool = False) -> Heard:
         """As one chunk, or `live` as one a second."""

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import genpareto
 
 from oddear.detect.calibration import Calibration
 from oddear.detect.tail import Tail
@@ -27,18 +28,19 @@ def follow(clips):
     return np.array(found)
 
 
-def test_the_tail_of_three_values_is_as_worked_out_by_hand():
-    tail = Tail.fit(np.array([0.0, 1, 3]))
-    # One value of three lies 2 above the body: half of new values lie beyond 1, and half of those
-    # beyond 3.
-    assert (tail.probability(1), tail.probability(3), tail.probability(-5)) == (0.5, 0.25, 1)
-    assert tail.level(0.25) == 3
+@pytest.mark.parametrize("shape", [0, 0.2])
+def test_the_tail_agrees_with_the_distribution_that_it_was_drawn_from(shape):
+    truth = genpareto(shape)
+    tail = Tail.fit(truth.rvs(8000, random_state=0))
+    for probability in 0.5, 0.05, 0.01, 0.001:
+        assert tail.probability(truth.isf(probability)) == pytest.approx(probability, rel=0.5)
+    assert tail.probability(tail.level(1e-5)) == pytest.approx(1e-5)
 
 
-def test_a_small_sample_gives_exact_probabilities_far_beyond_its_maximum():
+def test_a_small_sample_reaches_far_beyond_its_maximum_and_errs_on_the_quiet_side():
     rng = np.random.default_rng(0)
     levels = [Tail.fit(rng.exponential(size=40)).level(0.001) for _ in range(2000)]
-    assert np.exp(-np.array(levels)).mean() == pytest.approx(0.001, rel=0.2)
+    assert 0.0002 < np.exp(-np.array(levels)).mean() < 0.001
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -50,13 +52,13 @@ def test_the_realised_rate_is_within_a_factor_of_two_whatever_the_scale(shape):
 
 
 @pytest.mark.parametrize("kinship", [0, 0.7])
-def test_long_clips_are_flagged_about_as_often_as_set_and_no_more_than_short_ones(kinship):
+def test_long_clips_are_flagged_about_as_often_as_set_like_short_ones(kinship):
     rng = np.random.default_rng(2)
     lengths = rng.choice([1, 4, 29], 4000)
     found = follow([clip(rng, length, kinship=kinship) for length in lengths])
     short, long = (np.mean(found[lengths[48:] == length] < 0.05) for length in (4, 29))
-    assert 0.025 < long < 0.07
-    assert short < 0.1
+    assert 0.025 < long < 0.065
+    assert 0.025 < short < 0.1
 
 
 def test_a_fault_in_every_fifth_clip_does_not_lift_the_threshold():

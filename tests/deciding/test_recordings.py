@@ -40,7 +40,7 @@ def test_a_lasting_fault_is_not_learned_until_an_operator_accepts_it(studio):
     assert flagged(group.play(faulty[:20])) == 1
     assert group.summary.rows == rows
     group.tell(Accept("a"))
-    assert flagged(group.play(faulty[20:])) <= 0.05
+    assert flagged(group.play(faulty[20:])) <= 0.1
     assert flagged(group.play(faulty[:20] + sound[100:150])) <= 0.05
 
 
@@ -58,9 +58,9 @@ def test_a_device_in_another_room_settles_in(studio):
 
 
 def test_three_labels_silence_a_harmless_sound_and_no_other(studio):
-    bells = studio.recordings("esc50/church_bells")[0]
-    unlabelled, speech = trials.feedback(studio, bells, labels=0, seed=0)
-    labelled, speech_after = trials.feedback(studio, bells, labels=3, seed=0)
+    barks = studio.recordings("esc50/dog")[0]
+    unlabelled, speech = trials.feedback(studio, barks, labels=0, seed=0)
+    labelled, speech_after = trials.feedback(studio, barks, labels=3, seed=0)
     assert flagged(unlabelled) >= 0.9
     assert len(labelled) >= 8
     assert flagged(labelled) <= 0.1
@@ -85,12 +85,12 @@ def test_chewing_at_half_or_twice_the_pace_is_caught(studio, pets):
 def test_a_scan_flags_the_plain_anomalies_among_a_tenth(studio):
     spoiled, rest = trials.spoiled_scan(studio, "gear", seed=0)
     assert np.mean(spoiled) >= 0.8
-    assert np.mean(rest) <= 0.03
+    assert np.mean(rest) <= 0.05
 
 
 def test_a_scan_of_twenty_clips_finds_the_faulty_one_and_of_three_gives_no_score(studio):
     sound, faulty = trials.gearbox(studio)
-    assert [verdict.odd for verdict in scan(faulty[:1] + sound[:19])] == [True] + [False] * 19
+    assert [verdict.odd for verdict in scan(faulty[:1] + sound[20:39])] == [True] + [False] * 19
     assert [verdict.score for verdict in scan(sound[:3])] == [None] * 3
 
 

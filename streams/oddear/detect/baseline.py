@@ -45,7 +45,7 @@ class Baseline:
 
     @property
     def _rate(self) -> float:
-        """What health's flags leave of the false-alarm rate, and less while the baseline is young."""
+        """What health's flags leave of the false-alarm rate; less while the baseline is young."""
         rate = self._settings.false_alarm_rate
         youth = max(1 - self._clips / _TRUSTED_CLIPS, 0)
         return max(rate - self._faulty_share, rate * 0.6) / (1 + youth)
@@ -93,9 +93,13 @@ class Baseline:
         rate = self._rate
         # A lasting fault stays flagged until the device sounds ordinary again.
         lingering = state.in_trouble and probability < min(STRANGE, 10 * rate)
-        odd = not state.in_grace and (probability < rate or lingering)
+        # Copies of learned audio are normal, and more of them would only collapse the scale.
+        copy = learner.memory.holds(views)
+        odd = (probability < rate or lingering) and not (state.in_grace or copy)
         verdict = learner.explain(clip, scores, probability, odd=odd)
-        if not faulty:
+        if copy:
+            state.evidence = 0
+        elif not faulty:
             self._learn(learner, clip, scores[:, 2], probability)
         if odd and state.in_trouble:
             verdict.reasons.append("one of a run of odd clips")
@@ -111,12 +115,16 @@ class Baseline:
             state.serve_probation(clip.seconds / clip.windows, share)
         doubted = state.in_doubt
         state.weigh(probability)
-        settling = state.settling_seconds > 0
+        settling, calibration = state.settling_seconds > 0, learner.calibration
+        learner.resolve_passing(clip.device, passed=probability >= STRANGE and not self.frozen)
         if clip.source in self._labels or doubted or (self.frozen and not settling):
             return
-        safe = state.in_grace or learner.calibration.offer(clip.source, scores, probability)
-        if safe or (settling and strange.mean() > 0.5):
+        throughout = strange.mean() > 0.5
+        safe = state.in_grace or calibration.offer(clip.source, scores, probability)
+        if safe or (throughout and settling):
             learner.admit(clip, vouched=settling)
+        elif throughout and probability >= PLAIN and not calibration.in_outbreak:
+            learner.passing = clip
 
     def _count(self, clip: Clip) -> None:
         self._clips += 1
@@ -189,6 +197,7 @@ class Baseline:
             self._devices.setdefault(device, Device())
             return
         memory = self._learner.memory
+        self._learner.resolve_passing(device, passed=False)
         if wanted or not (clip.trusted or learned) or label == "anomaly":
             memory.remove(memory.rows_from(source))
         if label == "anomaly":
@@ -215,8 +224,7 @@ class Baseline:
         self._devices.pop(device, None)
         self._warm_up.clips = [clip for clip in self._warm_up.clips if clip.device != device]
         if self._learner:
-            self._learner.schedule.heard.pop(device, None)
-            self._learner.memory.remove(self._learner.memory.rows_of(device))
+            self._learner.forget(device)
             self._start_over_if_empty()
 
     def _start_over_if_empty(self) -> None:

@@ -92,6 +92,11 @@ class Calibration:
         lasting = at_least_once(self.floors.probability(max(floors))) if length > 0.7 else 1
         return at_least_once(self.peaks.probability(max(peaks))), lasting
 
+    @property
+    def in_outbreak(self) -> bool:
+        """Lately, far more clips have been rare than chance explains."""
+        return self._pressure > _OUTBREAK
+
     def strange(self, scores: Floats) -> Floats:
         """1 for each strange window, and 0 for the others."""
         return (scores > self.peaks.level(STRANGE)).astype(float)
@@ -106,7 +111,7 @@ class Calibration:
         blocks = _blocks_of(source, scores)
         self._offers += 1
         self._pressure += ((probability < 3 * RARE) - self._pressure) / _PRESSURE_CLIPS
-        if self._pressure > _OUTBREAK and self._offers % _CRAWL:
+        if self.in_outbreak and self._offers % _CRAWL:
             return probability >= 2 * STRANGE
         self._credit = min(self._credit + 1.5 * RARE, _MOST_CREDIT)
         if probability >= RARE:
@@ -159,8 +164,9 @@ class Calibration:
         powers = np.linspace(1, 0, 21)
         calm = 1 - highs.sum() / lengths.sum()
         expected = (1 - calm ** (lengths[:, None] ** powers)).sum(axis=0)
-        # With few long clips to go by, it leans to the quiet side.
-        return float(1 - (1 - powers[np.abs(expected - seen).argmin()]) * seen / (seen + 5))
+        kinship = 1 - powers[np.abs(expected - seen).argmin()]
+        # It leans to the quiet side, and the more so with few long clips to go by.
+        return float(1 - kinship * 0.7 * seen / (seen + 5))
 
     def state(self) -> State:
         return {

@@ -22,6 +22,8 @@ class Learner:
     calibration: Calibration = field(default_factory=Calibration)
     schedule: Schedule = field(default_factory=Schedule)
     offered: int = 0
+    passing: Clip | None = None
+    """The latest clip that was mildly odd throughout. It is learned if that proves to pass."""
 
     def score(self, source: int, views: Views) -> Floats:
         return as_columns(self.memory.scorer.score(views, np.full(len(views["texture"]), source)))
@@ -43,7 +45,7 @@ class Learner:
 
     def admit(self, clip: Clip, *, vouched: bool) -> None:
         """A full bank takes only a sample of the windows, the sparser the busier the group."""
-        memory, active = self.memory, self.schedule.active
+        memory, active = self.memory, max(self.schedule.active, len(self.schedule.heard))
         rows = np.arange(clip.windows)
         self.offered += 1
         share = max(memory.capacity // (active + 1), 64)
@@ -54,6 +56,17 @@ class Learner:
         if len(rows):
             memory.admit(clip.device, clip.source, take(clip.views, rows), vouched=vouched)
             self.schedule.inserted += len(rows)
+
+    def resolve_passing(self, device: str, *, passed: bool) -> None:
+        if self.passing and self.passing.device == device:
+            if passed:
+                self.admit(self.passing, vouched=True)
+            self.passing = None
+
+    def forget(self, device: str) -> None:
+        self.resolve_passing(device, passed=False)
+        self.schedule.heard.pop(device, None)
+        self.memory.remove(self.memory.rows_of(device))
 
     def follow_schedule(self, clip: Clip) -> None:
         scorer = self.memory.scorer
@@ -70,6 +83,7 @@ class Learner:
             "calibration": self.calibration.state(),
             "schedule": vars(self.schedule) | {"heard": dict(self.schedule.heard)},
             "offered": self.offered,
+            "passing": self.passing and dict(vars(self.passing)),
         }
 
     @classmethod
@@ -79,4 +93,5 @@ class Learner:
             refits.start(schedule.job)
         memory = Memory.restore(settings, state["memory"])
         calibration = Calibration.restore(state["calibration"])
-        return cls(memory, refits, calibration, schedule, state["offered"])
+        passing = state["passing"] and Clip(**state["passing"])
+        return cls(memory, refits, calibration, schedule, state["offered"], passing)

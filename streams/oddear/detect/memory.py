@@ -48,6 +48,15 @@ class Memory:
         slots = self.scorer.slots
         return slots[self.owners[slots] == _number(device)]
 
+    def holds(self, views: Views) -> bool:
+        """Whether every window is an exact copy of a row, as in a loop or digital silence."""
+        slots, known = self.scorer.slots, self.scorer.textures
+        for row in views["texture"]:
+            alike = slots[known[slots, 0] == row[0]]
+            if not any(np.array_equal(known[slot], row) for slot in alike):
+                return False
+        return True
+
     def vouched_rows(self, device: str) -> int:
         return int(self.scorer.vouched[self.rows_of(device)].sum())
 

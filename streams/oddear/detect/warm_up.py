@@ -1,5 +1,6 @@
 """A baseline's first audio: held back until there is enough, then screened for anomalies."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -56,7 +57,16 @@ class WarmUp:
         starts = np.cumsum([0, *lengths[:-1]])
         peaks = np.maximum.reduceat(scorer.score(views, sources).combined, starts)
         oddest = np.argsort(-peaks, kind="stable")[: round(SUSPECT_SHARE * len(clips))]
-        return {clips[at].source for at in oddest if not clips[at].trusted}
+        copies = Counter(row.tobytes() for row in views["texture"])
+        # In a loop, all else matches exactly, and whatever was left out would be odd for ever.
+        loop = {
+            row for row, count in copies.items() if count > 1 and len(copies) <= len(sources) / 2
+        }
+        return {
+            clip.source
+            for clip in (clips[at] for at in oddest)
+            if not clip.trusted and not all(row.tobytes() in loop for row in clip.views["texture"])
+        }
 
     def state(self) -> State:
         return {"clips": [dict(vars(clip)) for clip in self.clips], "seconds": self.seconds}
