@@ -116,12 +116,16 @@ def test_severe_faults_are_flagged_whatever_was_accepted(columns):
         standing.accept()
 
 
-def test_a_fault_that_was_faint_at_first_stands_until_it_is_far_clearer():
+def test_a_borderline_fault_that_comes_and_goes_stands_until_it_is_much_clearer():
     standing = Standing()
-    assert not any(hear(standing, clip(), clip(hum=FAINT), *[clip(), clip(hum=0.99)] * 20))
+    assert not any(hear(standing, clip(), clip(hum=0.98), *[clip(), clip(hum=0.995)] * 20))
     assert standing.conditions == ["hum"]
     assert all(hear(standing, *[clip(hum=1.0)] * 5))
     assert standing.conditions == []
+
+
+def test_a_plain_fault_that_comes_and_goes_is_flagged_every_time():
+    assert hear(Standing(), *[clip(), clip(hum=SURE)] * 10) == [[], ["hum"]] * 10
 
 
 def test_a_faint_new_fault_is_flagged_once_it_lasts():

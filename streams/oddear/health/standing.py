@@ -1,13 +1,12 @@
 """Which of a device's faults are simply how it is.
 
-A fault in the device's first sound stands, as does one that an operator accepts. One that is only
-faint while the device settles in, like borderline hum or a fire's crackle, stands until it is far
-clearer than it was then. Anything else is new, and time alone never excuses it.
+A fault in the device's first sound stands, as does one that an operator accepts. A borderline one
+that goes away by itself, like a fan's rush or a fire's crackle, is excused when it returns, unless
+it is much clearer or lasts much longer. Anything else is new, and time never excuses it.
 """
 
 from collections.abc import Sequence
-from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from oddear.arrays import Floats, State
 from oddear.health.faults import FAULTS
@@ -16,9 +15,21 @@ from oddear.health.verdict import Finding
 
 _CAN_STAND = ("dc_offset", "hum", "bandwidth_loss", "hiss", "clicks")
 _OPENING_SECONDS = 0.9  # of sound: less cannot show that a device is free of hum
-_SETTLING_SECONDS = 60
-_FAR_CLEARER = 5.0
-_FAINT_IN_A_ROW = 4
+_BORDERLINE = 5.5  # evidence
+_MUCH_CLEARER = 2.0
+_LASTING_SECONDS = 15
+_MUCH_LONGER = 4
+
+
+@dataclass(frozen=True)
+class Spell:
+    """Clips in a row that had one fault."""
+
+    evidence: float = 0.0
+    """The most that any of them had."""
+    seconds: float = 0.0
+    """How long it has gone on without a break."""
+    flagged: bool = False
 
 
 @dataclass
@@ -26,17 +37,19 @@ class Standing:
     """One device's standing conditions."""
 
     _sound_seconds: float = 0.0
-    _standing: list[str] = field(default_factory=list)
-    _faint: dict[str, float] = field(default_factory=dict)
-    """The most evidence that each faint fault had while the device settled in."""
-    _in_a_row: dict[str, int] = field(default_factory=dict)
-    """The latest clip's faults, and how many clips in a row have had each."""
-    _flagged: list[str] = field(default_factory=list)
+    _standing: set[str] = field(default_factory=set)
+    _present: dict[str, Spell] = field(default_factory=dict)
+    _passed: dict[str, Spell] = field(default_factory=dict)
+    """The clearest and longest of each fault's borderline spells that ended."""
 
     @property
     def conditions(self) -> list[str]:
-        faint = (self._faint.keys() & _CAN_STAND) - set(self._flagged)
-        return [fault for fault in FAULTS if fault in self._standing or fault in faint]
+        recurring = {
+            fault
+            for fault, spell in self._present.items()
+            if fault in _CAN_STAND and fault in self._passed and not spell.flagged
+        }
+        return [fault for fault in FAULTS if fault in self._standing | recurring]
 
     def flagged(self, findings: Sequence[Finding]) -> list[Finding]:
         """The findings that make a clip anomalous. Changes nothing."""
@@ -47,40 +60,56 @@ class Standing:
         sounding = column(readings, "level_db") > SILENCE_DB
         if not sounding.any():
             return
-        flagged = {finding.fault for finding in self.flagged(findings)}
-        for finding in findings:
-            if finding.fault in flagged or self._sound_seconds >= _SETTLING_SECONDS:
-                continue
-            if finding.plain and self._sound_seconds < _OPENING_SECONDS:
-                self._standing = sorted({*self._standing, finding.fault})
-            elif finding.fault not in self._standing:
-                self._faint[finding.fault] = max(
-                    finding.evidence, self._faint.get(finding.fault, 0)
+        present = {}
+        for finding in (finding for finding in findings if not finding.severe):
+            fault, new = finding.fault, self._is_new(finding)
+            if self._opening and fault in _CAN_STAND and not new:
+                self._standing.add(fault)
+            spell = self._present.get(fault, Spell())
+            evidence = min(max(spell.evidence, finding.evidence), _BORDERLINE)
+            unbroken = finding.seconds >= 0.75 * seconds
+            present[fault] = Spell(evidence, (spell.seconds + finding.seconds) * unbroken, new)
+        ended = self._present.keys() - {finding.fault for finding in findings}
+        for fault in sorted(ended):
+            spell, passed = self._present[fault], self._passed.get(fault, Spell())
+            if spell.evidence < _BORDERLINE:
+                self._passed[fault] = Spell(
+                    max(spell.evidence, passed.evidence), max(spell.seconds, passed.seconds)
                 )
-        self._flagged = sorted(flagged)
-        mild = [finding.fault for finding in findings if not finding.severe]
-        self._in_a_row = {fault: self._in_a_row.get(fault, 0) + 1 for fault in mild}
+        self._present = present
         self._sound_seconds += seconds * float(sounding.mean())
 
     def accept(self) -> None:
         """What the latest clip had now stands, unless it was severe."""
-        self._standing = sorted({*self._standing, *self._in_a_row})
+        self._standing |= self._present.keys()
 
     def state(self) -> State:
-        return {name.removeprefix("_"): copy(value) for name, value in vars(self).items()}
+        return {
+            "sound_seconds": self._sound_seconds,
+            "standing": sorted(self._standing),
+            "present": {fault: asdict(spell) for fault, spell in self._present.items()},
+            "passed": {fault: asdict(spell) for fault, spell in self._passed.items()},
+        }
 
     @classmethod
     def restore(cls, state: State) -> "Standing":
-        return cls(**{f"_{name}": copy(value) for name, value in state.items()})
+        present, passed = (
+            {fault: Spell(**spell) for fault, spell in state[name].items()}
+            for name in ("present", "passed")
+        )
+        return cls(state["sound_seconds"], set(state["standing"]), present, passed)
+
+    @property
+    def _opening(self) -> bool:
+        return self._sound_seconds < _OPENING_SECONDS
 
     def _is_new(self, finding: Finding) -> bool:
         fault = finding.fault
         if fault in self._standing:
             return False
-        if self._sound_seconds < _OPENING_SECONDS and fault in _CAN_STAND:
+        if self._opening and fault in _CAN_STAND:
             return finding.plain and finding.onset
-        if fault in self._faint:
-            bar = self._faint[fault] + (0 if fault in self._flagged else _FAR_CLEARER)
-            return finding.plain and finding.evidence > bar
-        lasting = self._in_a_row.get(fault, 0) + 1 >= _FAINT_IN_A_ROW
-        return finding.plain or fault in self._flagged or lasting
+        spell, passed = self._present.get(fault, Spell()), self._passed.get(fault, Spell())
+        clearer = finding.plain and finding.evidence > passed.evidence + _MUCH_CLEARER
+        longer = spell.seconds >= max(_LASTING_SECONDS, _MUCH_LONGER * passed.seconds)
+        return spell.flagged or clearer or longer

@@ -10,7 +10,7 @@ from oddear.health.faults import FAULTS, HEAD_FAULTS
 from oddear.health.readings import FLOOR_DB, SILENCE_DB, column
 
 _BRIEF = ("clipped", "dropout", "clicks")
-_PLAIN = dict.fromkeys(HEAD_FAULTS, 3.0)
+_PLAIN = 4.5  # evidence
 _FREE_SECONDS = 5
 _HEAVY_PEAK_SHARE = 0.08
 _WORDS = {
@@ -44,7 +44,7 @@ class Finding:
     @property
     def plain(self) -> bool:
         """Beyond reasonable doubt. One that is not is listed, and flags nothing by itself."""
-        return self.severe or self.evidence > _PLAIN.get(self.fault, 0)
+        return self.severe or self.evidence > _PLAIN
 
 
 def find_faults(readings: Floats, spans: Floats) -> list[Finding]:
@@ -103,7 +103,7 @@ def _head_fault(fault: str, readings: Floats, spans: Floats, sounding: Bools) ->
         evidence = max(evidence, ordered[0] - 2 * doubt)
     if evidence <= 0:
         return None
-    heavy = (odds > _PLAIN[fault]) & (column(readings, "peak_share") > _HEAVY_PEAK_SHARE)
+    heavy = (odds > _PLAIN) & (column(readings, "peak_share") > _HEAVY_PEAK_SHARE)
     severe = bool(fault == "clipped" and 2 * heavy.sum() >= count)
     first = int((odds > 0).argmax())
     onset = first >= _FREE_SECONDS and odds[: first - 1].max() < -2 and odds[first:].mean() > 2
@@ -123,17 +123,18 @@ def _long_gap(readings: Floats, spans: Floats) -> Finding | None:
     """Digital silence across the edge of a second, which the head sees only half of.
 
     It is a dropout if the sound is cut off and comes back at full strength; a noise gate or an
-    edit lets it die away first.
+    edit lets it die away first, or leaves only snippets.
     """
     level = column(readings, "level_db")
     live = np.flatnonzero(level > FLOOR_DB)
     before, after = live[:-1], live[1:]
-    starts = spans[before, 1] - column(readings, "closing_zeros_seconds")[before]
+    opening, closing = (column(readings, f"{end}_zeros_seconds") for end in ("opening", "closing"))
+    starts = spans[before, 1] - closing[before]
     # The last reading of a clip looks back a whole second from its end.
-    lengths = spans[after, 1] - 1 + column(readings, "opening_zeros_seconds")[after] - starts
+    lengths = spans[after, 1] - 1 + opening[after] - starts
     enough = np.maximum(level - 25, SILENCE_DB + 10)
-    cut = (column(readings, "closing_db") > enough)[before]
-    resumed = (column(readings, "opening_db") > enough)[after]
+    cut = ((column(readings, "closing_db") > enough) & (opening == 0))[before]
+    resumed = ((column(readings, "opening_db") > enough) & (closing == 0))[after]
     intact = not column(readings, "corrupt").any()
     joined = np.cumsum(np.append(0, spans[1:, 0] - spans[:-1, 1]))  # missing chunks are not zeros
     gaps = cut & resumed & (lengths >= 0.004) & (joined[after] - joined[before] < 1e-3) & intact
