@@ -122,3 +122,18 @@ def test_the_api_sends_and_reads(brokers, prefix, start_worker, meals):
 def test_sending_through_the_api_loads_no_model():
     program = "import oddear, sys; oddear.send; print({'onnxruntime', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_one_long_file_is_judged_against_itself(tmp_path):
+    sound = meal(120)
+    sound[70 * RATE : 73 * RATE] = sounds.with_tone(sound[70 * RATE : 73 * RATE], RNG)
+    soundfile.write(tmp_path / "long.wav", sound, RATE)
+    events = api.scan(tmp_path, embedder="texture")
+    assert [event.anomalous for event in events] == [False, False, True, False]
+    assert 68 <= events[2].oddest.start_seconds <= 73
+
+
+def test_a_link_to_a_file_is_a_clip_of_its_own(meals, tmp_path):
+    for name in "a.wav", "b.wav":
+        (tmp_path / name).symlink_to(meals / "00.wav")
+    assert len(api.scan(tmp_path, online=True, embedder="texture")) == 2

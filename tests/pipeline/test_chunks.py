@@ -239,3 +239,36 @@ def test_a_replay_from_any_commit_gives_the_same_events_once(steps, data):
     crashing.wait(30)
     assert [(e.id, heard(e)) for e in crashing.events] == [(e.id, heard(e)) for e in steady.events]
     assert not crashing.rejections
+
+
+def test_a_repeated_chunk_of_many_seconds_is_heard_once():
+    rig, sound = Rig(), meal(20)
+    for start in 0, 0, 10, 10:
+        rig.chunk(sound[start * RATE :][: 10 * RATE], start * RATE)
+    rig.wait(30)
+    assert spans(rig.events) == [(0, 20)]
+
+
+def test_a_device_that_reboots_with_the_same_id_and_opening_is_heard():
+    rig = Rig()
+    for seed, seconds in (1, 40), (2, 5):
+        rig.chunk(np.zeros(1600))
+        rig.stream(meal(seconds, seed), 1600)
+    rig.wait(30)
+    assert spans(rig.events) == [(0, 30), (30, 40.1), (0.1, 5.1)]
+
+
+def test_repeats_alone_do_not_keep_a_clip_open():
+    rig = Rig()
+    for _ in range(3):
+        rig.chunk(np.zeros(1600))
+        rig.wait(10)
+    assert [event.ending for event in rig.events] == ["timeout"]
+
+
+def test_a_stream_may_be_joined_anywhere_in_chunks_of_any_size():
+    rig, sound = Rig(), meal(3)
+    for at in range(0, len(sound), 1600):
+        rig.chunk(sound[at : at + 1600], 3600 * RATE + at)
+    rig.wait(30)
+    assert [(event.part, event.gaps) for event in rig.events] == [(120, [])]

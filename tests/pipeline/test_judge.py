@@ -234,3 +234,33 @@ def test_past_the_limit_on_devices_the_longest_silent_is_reported_and_forgotten(
         rig.chunk(meal(3), device=device)
     assert [(event.device, event.ending) for event in rig.events] == [("a", "evicted")]
     assert rig.judge.summary().devices == 2
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_an_open_clip_does_not_bring_the_old_models_back_after_a_reset(named):
+    at = (rig := Rig()).stream(meal(5))
+    rig.listener = listener(1, 1)
+    rig.restart_analyser()
+    rig.tell(Reset(rig.listener.models if named else {}))
+    rig.stream(meal(5), at)
+    assert rig.judge.summary().models["window_seconds"] == "1"
+
+
+def test_a_broken_microphone_that_is_seldom_used_is_one_incident():
+    rig = Rig()
+    for clip in range(3):
+        rig.chunk(np.empty(0), rig.stream(np.zeros(10 * RATE), clip=clip), clip=clip, last=1)
+        rig.now += 3600
+        rig.tell(Tick(rig.now))
+    assert story(rig.alerts) == [("silence", "firing")]
+    rig.file(meal())
+    rig.tell(Tick(rig.judge.due))
+    assert story(rig.alerts)[1:] == [("silence", "resolved")]
+
+
+def test_a_device_that_once_streamed_is_not_offline_after_every_short_clip():
+    (rig := Rig()).stream(meal(31))
+    for clip in range(3):
+        rig.wait(600)
+        rig.chunk(meal(3), clip=clip)
+    assert story(rig.alerts) == [("offline", "firing"), ("offline", "resolved")]

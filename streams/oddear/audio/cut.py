@@ -28,7 +28,7 @@ class Cutter:
     """Cuts one unbroken run of frames, and holds only the last window's worth."""
 
     def __init__(self, rate: int, start: int, window_seconds: float, hop_seconds: float) -> None:
-        self.rate = rate
+        self.rate, self.grid = rate, (window_seconds, hop_seconds)
         self.start = self.end = start
         self._window = round(window_seconds * rate)
         self._hop = max(1, round(hop_seconds * rate))
@@ -43,6 +43,8 @@ class Cutter:
 
     def add(self, samples: Floats) -> list[Cut]:
         """The cuts that `[frames, channels]` completes, in order of their ends."""
+        if not len(samples):
+            return []
         self._blocks.append(samples)
         self.end += len(samples)
         cuts = []

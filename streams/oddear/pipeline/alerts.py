@@ -1,5 +1,6 @@
 """Turns causes for alarm into incidents, each of which fires once and resolves once."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -78,7 +79,7 @@ class Incidents:
     def tick(self, now: float) -> list[Alert]:
         alerts = []
         for device, kind, incident in self._all():
-            if kind != "offline" and now >= self._lapses(incident):
+            if now >= self._lapses(kind, incident):
                 alerts += self.resolve(device, kind, now, "it is no longer heard")
             elif kind == "offline":
                 alerts += self._fire(device, kind, now)
@@ -86,14 +87,13 @@ class Incidents:
         return alerts
 
     @property
-    def due(self) -> float | None:
-        """When `tick` would next do something."""
+    def due(self) -> float:
+        """When `tick` would next do something; infinite for never."""
         times = (
-            self._lapses(incident) if kind != "offline" else self._unmutes(device)
-            for device, kind, incident in self._all()
-            if kind != "offline" or not incident.fired
+            self._unmutes(device) if kind == "offline" and not it.fired else self._lapses(kind, it)
+            for device, kind, it in self._all()
         )
-        return min(times, default=None)
+        return min(times, default=math.inf)
 
     def state(self) -> State:
         return {
@@ -109,7 +109,10 @@ class Incidents:
     def _all(self) -> list[tuple[str, str, Incident]]:
         return [(device, *item) for device, its in self._open.items() for item in its.items()]
 
-    def _lapses(self, incident: Incident) -> float:
+    def _lapses(self, kind: str, incident: Incident) -> float:
+        """A sound passes, but a microphone is broken until it has been heard to work."""
+        if kind != "anomaly" and not incident.quiet_seconds:
+            return math.inf
         return incident.latest + self._quiet_seconds + 2 * incident.pause_seconds
 
     def _unmutes(self, device: str) -> float:

@@ -62,10 +62,6 @@ class Analyser:
         """By partition, the earliest offset from which a replay rebuilds every open clip."""
         return self._clips.needed()
 
-    def drop(self, partitions: Iterable[int] | None = None) -> None:
-        """Forgets open clips, for their partitions' next owner to replay."""
-        self._clips.drop(partitions)
-
     def _cut(self, record: Record) -> Iterator[Draft | Rejection]:
         try:
             yield from self._clips.take(parse(record))
@@ -137,7 +133,7 @@ def hear(listener: Listener, batch: list[Draft | Rejection], origin: str, now: f
         piece = Piece(
             device=upload.device,
             clip=upload.clip,
-            part=draft.part_of(draft.cuts[0]) if draft.cuts else 0,
+            part=draft.part,
             origin=origin,
             partition=upload.position.partition,
             offset=upload.position.offset,

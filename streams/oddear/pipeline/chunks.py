@@ -3,6 +3,7 @@
 from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from oddear.arrays import Floats
 from oddear.audio.cut import Cut, Cutter
@@ -13,10 +14,11 @@ from oddear.pipeline.settings import AnalyseSettings
 
 # Keeps a piece far below Kafka's record limit at any hop.
 _CUTS_A_DRAFT = 32
-# A chunk this far behind is no repeat: the clip has started over.
+# An unknown chunk this far behind is no repeat: the clip has started over.
 _REWIND_SECONDS = 30
 # On a backlog no time passes, so an abandoned clip would hold the commit back without end.
 _ABANDONED_RECORDS = 200_000
+_FIRST_CHECKSUMS, _CHECKSUMS = 8, 64
 _BEFORE_ALL, _AFTER_ALL = -1, 2**30
 
 
@@ -36,14 +38,19 @@ class Draft:
     share: float = 1
     """How much of its file is done with it, for showing progress."""
 
-    def part_of(self, cut: Cut) -> int:
+    @property
+    def part(self) -> int:
+        opening = self.upload.offset // (PART_SECONDS * self.rate)
+        return self._part_of(self.cuts[0]) if self.cuts else opening
+
+    def _part_of(self, cut: Cut) -> int:
         """By where it ends, so a window across a boundary goes whole to the later part."""
         return (cut.end - 1) // (PART_SECONDS * self.rate)
 
     def has_room_for(self, cut: Cut) -> bool:
         if not self.cuts:
             return True
-        return len(self.cuts) < _CUTS_A_DRAFT and self.part_of(cut) == self.part_of(self.cuts[0])
+        return len(self.cuts) < _CUTS_A_DRAFT and self._part_of(cut) == self.part
 
 
 @dataclass
@@ -51,12 +58,12 @@ class _Clip:
     latest: Upload
     cutter: Cutter
     channels: int
-    opening_checksum: int | None
-    """Of the chunk at offset 0, which tells its repeat from a reuse of the clip's id."""
     hole: tuple[int, int]
     """The latest frames that were skipped."""
     records: deque[tuple[int, int]] = field(default_factory=deque)
     """The end frame and Kafka offset of each record that the cutter still draws on."""
+    checksums: dict[tuple[int, int], int] = field(default_factory=dict)
+    """Of its first and latest chunks, by offset and frames: a repeat is not a reuse of its id."""
     idle_seconds: float = 0
     size_bytes: int = 0
 
@@ -74,29 +81,25 @@ class OpenClips:
         return len(self._clips)
 
     def take(self, upload: Upload) -> Iterator[Draft]:
-        """Raises `UnusableError` before the first draft, if at all."""
+        """Raises `BadAudioError` for an upload that cannot be used."""
         clip = self._clips.get(upload.key)
         with upload.open() as audio:
-            blocks = iter(audio.blocks())
-            first = next(blocks, None)
             fresh = upload.offset == 0
             if clip and (fresh := _starts_over(clip, upload, audio.rate, audio.channels)):
-                if first is not None:
-                    yield self._close(clip, "replaced", upload)
+                yield self._close(clip, "replaced", upload)
                 clip = None
-            if first is None and fresh:
+            if fresh and not upload.source:
                 raise UnusableError("empty", "it holds no audio, and ends no open clip")
             opened = clip is None
             if clip is None:
                 cutter = Cutter(audio.rate, upload.offset, *self._grid)
-                checksum = upload.checksum if upload.offset == 0 else None
-                clip = _Clip(upload, cutter, audio.channels, checksum, (0, upload.offset))
-            if first is not None and _is_late(clip, upload, len(first)):
+                clip = _Clip(upload, cutter, audio.channels, (0, upload.offset))
+            if clip.hole[0] <= upload.offset < upload.offset + upload.frames <= clip.hole[1]:
                 raise UnusableError("late", "it came after later chunks, so its place is a dropout")
 
             first_offset = clip.records[0][1] if clip.records else upload.position.offset
             draft = Draft(upload, audio.rate, first_offset, 0, fresh)
-            for cut in self._cuts(clip, upload, first, blocks):
+            for cut in _cuts(clip, upload, audio.blocks()):
                 if not draft.has_room_for(cut):
                     draft.share = min(1, cut.end / audio.rate / (audio.duration_seconds or 1e9))
                     yield draft
@@ -111,7 +114,8 @@ class OpenClips:
         yield from self._enforce_limits(upload)
 
     def idle(self, partitions: Iterable[int], seconds: float) -> Iterator[Draft]:
-        for clip in self._of(partitions):
+        chosen = set(partitions)
+        for clip in [clip for key, clip in self._clips.items() if key[0] in chosen]:
             clip.idle_seconds += seconds
             if clip.idle_seconds >= self._settings.idle_seconds:
                 yield self._close(clip, "timeout")
@@ -123,37 +127,20 @@ class OpenClips:
             earliest[partition] = min(offset, earliest.get(partition, offset))
         return earliest
 
-    def drop(self, partitions: Iterable[int] | None) -> None:
-        for clip in self._of(partitions):
-            self._remove(clip)
-
-    def _of(self, partitions: Iterable[int] | None) -> list[_Clip]:
-        chosen = None if partitions is None else set(partitions)
-        return [clip for key, clip in self._clips.items() if chosen is None or key[0] in chosen]
-
-    def _cuts(
-        self, clip: _Clip, upload: Upload, first: Floats | None, rest: Iterator[Floats]
-    ) -> Iterator[Cut]:
-        if first is not None:
-            if upload.offset > clip.cutter.end:
-                yield from clip.cutter.finish(short_window=False)
-                clip.hole = clip.cutter.end, upload.offset
-                clip.cutter = Cutter(clip.cutter.rate, upload.offset, *self._grid)
-            # Where chunks overlap, the frames that came first stand.
-            yield from clip.cutter.add(first[clip.cutter.end - upload.offset :])
-        for block in rest:
-            yield from clip.cutter.add(block)
-        if upload.last:
-            yield from clip.cutter.finish()
-
     def _keep(self, clip: _Clip, upload: Upload) -> None:
         cutter = clip.cutter
         if not clip.records or clip.records[-1][0] < cutter.end:
             clip.records.append((cutter.end, upload.position.offset))
+            clip.checksums[upload.offset, upload.frames] = upload.checksum
+            # Repeats alone would keep a clip open, and its partition's commit back, for ever.
+            clip.idle_seconds = 0
+        if len(clip.checksums) > _CHECKSUMS:
+            del clip.checksums[next(islice(clip.checksums, _FIRST_CHECKSUMS, None))]
         while len(clip.records) > 1 and clip.records[0][0] <= cutter.needed:
             clip.records.popleft()
-        clip.latest, clip.idle_seconds = upload.without_audio(), 0
-        clip.size_bytes = 4 * clip.channels * (cutter.end - cutter.needed) + 200 * len(clip.records)
+        clip.latest = upload.without_audio()
+        notes = len(clip.records) + len(clip.checksums)
+        clip.size_bytes = 4 * clip.channels * (cutter.end - cutter.needed) + 200 * notes
         self._clips[upload.key] = clip
         self._size_bytes += clip.size_bytes
 
@@ -192,10 +179,22 @@ def _starts_over(clip: _Clip, upload: Upload, rate: int, channels: int) -> bool:
         return False
     if (rate, channels) != (clip.cutter.rate, clip.channels):
         return True
-    if upload.offset == 0 and clip.hole != (0, upload.frames):
-        return upload.checksum != clip.opening_checksum
-    return upload.offset + upload.frames < clip.cutter.start - _REWIND_SECONDS * rate
+    if (known := clip.checksums.get((upload.offset, upload.frames))) is not None:
+        return upload.checksum != known
+    if upload.offset == 0:
+        return clip.hole != (0, upload.frames)
+    return upload.offset + upload.frames < clip.cutter.end - _REWIND_SECONDS * rate
 
 
-def _is_late(clip: _Clip, upload: Upload, frames: int) -> bool:
-    return clip.hole[0] <= upload.offset and upload.offset + frames <= clip.hole[1]
+def _cuts(clip: _Clip, upload: Upload, blocks: Iterable[Floats]) -> Iterator[Cut]:
+    if upload.frames and upload.offset > clip.cutter.end:
+        yield from clip.cutter.finish(short_window=False)
+        clip.hole = clip.cutter.end, upload.offset
+        clip.cutter = Cutter(clip.cutter.rate, upload.offset, *clip.cutter.grid)
+    at = upload.offset
+    for block in blocks:
+        # Where chunks overlap, the frames that came first stand.
+        yield from clip.cutter.add(block[clip.cutter.end - at :])
+        at += len(block)
+    if upload.last:
+        yield from clip.cutter.finish()

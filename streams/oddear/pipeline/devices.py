@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from oddear.arrays import State
 from oddear.health.standing import Standing
-from oddear.pipeline.parts import Clip, Parts
+from oddear.pipeline.messages import Piece
+from oddear.pipeline.parts import Growth, Parts
 
 _LIVE_SECONDS = 30
 # The first chunk leaves only once it is recorded, so sending takes less long than the audio.
@@ -20,6 +21,8 @@ class Device:
     """The longest of its recent silences between records."""
     live: bool = False
     """It streams at the pace of real time, so it should not just stop."""
+    stopped: str | None = None
+    """The live clip that last timed out. If it goes on, it is live at once."""
     announced: list[str] = field(default_factory=list)
     """The faults that it has raised an alert for."""
     streaks: dict[str, int] = field(default_factory=dict)
@@ -28,13 +31,23 @@ class Device:
     standing: Standing = field(default_factory=Standing)
 
     def hear(self, now: float) -> None:
-        if now > self.heard:
-            self.pause_seconds = max(now - self.heard, 0.9 * self.pause_seconds)
+        if (pause := now - self.heard) > 0:
+            self.pause_seconds = max(pause, self.pause_seconds - pause / 10)
             self.heard = now
 
-    def watch(self, clip: Clip) -> None:
-        long = clip.audio_seconds >= _LIVE_SECONDS
-        self.live |= long and clip.sending_seconds >= _LIVE_SENDING_SECONDS
+    def watch(self, growth: Growth) -> None:
+        clip = growth.clip
+        paced = (
+            clip.audio_seconds >= _LIVE_SECONDS and clip.sending_seconds >= _LIVE_SENDING_SECONDS
+        )
+        self.live |= paced or growth.part.clip == self.stopped
+
+    def stops_with(self, piece: Piece) -> bool:
+        """Whether this piece, once taken, leaves a live device silent with no `last`."""
+        if not self.live or self.parts.open or piece.ending not in ("last", "timeout"):
+            return False
+        self.live, self.stopped = False, piece.clip if piece.ending == "timeout" else None
+        return self.stopped is not None
 
     def recurring(self, flagged: list[str]) -> list[str]:
         """Counts an event's faults, and gives those that keep flagging events."""

@@ -85,8 +85,8 @@ def _drafts(
     done, total = 0, sum(sizes) or 1
     for index, (file, size) in enumerate(zip(files, sizes, strict=True)):
         time = file.stat().st_mtime if file.exists() else 0
-        origins.append(stable_id(str(file.resolve()), size, time))
         device, clip, name = devices[file.parent], as_text(file.name), as_text(str(file))
+        origins.append(stable_id(str(file.absolute()), size, time))
         upload = Upload(device, GROUP, clip, file, Position(0, index), time, time, file=name)
         try:
             for draft in clips.take(upload):

@@ -3,6 +3,7 @@
 It is a fold that reads no clock and draws no lots, so a replay of the log says the same again.
 """
 
+import math
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from typing import Self
@@ -83,11 +84,12 @@ class Judge:
         if not piece.is_abandonment:
             device.hear(now)
             self._devices.move_to_end(piece.device)
+            self._baselines.adopt(piece.models)
         causes: Causes = {}
         seconds, event_id = 0.0, None
         for step in device.parts.take(piece, position):
             if isinstance(step, Growth):
-                device.watch(step.clip)
+                device.watch(step)
                 found = self._score(step) | lasting_faults(step)
                 seconds += float(np.diff(step.piece.seconds).sum())
                 part = step.part
@@ -100,11 +102,9 @@ class Judge:
         yield from self._alert(piece.device, device, causes, event_id)
         if seconds:
             yield from self._incidents.hear(piece.device, seconds, now, list(causes))
-        if device.live and not device.parts.open:
-            device.live = piece.ending != "last"
-            if piece.ending == "timeout":
-                reason = "its live stream stopped"
-                yield from self._incidents.cause(piece.device, "offline", now, reason, None)
+        if device.stops_with(piece):
+            reason = "its live stream stopped"
+            yield from self._incidents.cause(piece.device, "offline", now, reason, None)
         if len(self._devices) > self._settings.max_devices:
             yield from self._remove(next(iter(self._devices)), "the group has too many devices")
 
@@ -142,7 +142,11 @@ class Judge:
         event = report(
             self._group, part, findings, flagged, conditions, verdicts, self._topic_prefix
         )
-        if not verdicts and (changes := differences(self._baselines.models, part.models)):
+        if (
+            not verdicts
+            and self._baselines.models
+            and (changes := differences(self._baselines.models, part.models))
+        ):
             event.reasons.append("not scored, since for its baseline " + " and ".join(changes))
 
         recurring = device.recurring(names(flagged))
@@ -167,11 +171,12 @@ class Judge:
 
     def _obey(self, command: Message) -> Iterable[Event | Alert]:
         match command:
-            case Label() if self._baselines.models:
+            case Label():
                 for track, baseline in self._baselines.of(command.models).items():
                     views = command.tracks.get(track, {})
                     baseline.label(command.device, source_of(command.event), command.label, views)
             case Seed():
+                self._baselines.adopt(command.models)
                 for track, baseline in self._baselines.of(command.models).items():
                     views = command.tracks.get(track, {})
                     baseline.seed(command.device, source_of(command.id), views, command.seconds)
@@ -179,6 +184,7 @@ class Judge:
                 self._baselines.freeze(command.frozen)
             case Reset():
                 self._baselines.reset()
+                self._baselines.adopt(command.models)
                 for device in self._devices.values():
                     device.parts.unscore()
             case Accept():
@@ -218,6 +224,7 @@ class Judge:
                 break
             yield from self._close_clips(name)
             reason = f"it has sent nothing for {absent_seconds:g} s"
+            yield from self._incidents.resolve_all(name, now, reason)
             yield from self._incidents.cause(name, "offline", now, reason, None)
         yield from self._incidents.tick(now)
 
@@ -228,10 +235,10 @@ class Judge:
     @property
     def due(self) -> float | None:
         """When a `Tick` would next change something, in seconds since 1970."""
-        times = [] if (due := self._incidents.due) is None else [due]
+        due = self._incidents.due
         if longest_silent := next(self._expected(), None):
-            times.append(longest_silent[1].heard + self._settings.absent_seconds)
-        return min(times, default=None)
+            due = min(due, longest_silent[1].heard + self._settings.absent_seconds)
+        return due if due < math.inf else None
 
     def knows(self, device: str) -> bool:
         return device in self._devices

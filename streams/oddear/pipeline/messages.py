@@ -1,7 +1,7 @@
 """What the judge folds over: analysed audio, and everything else that may change a verdict."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -121,7 +121,10 @@ class Freeze:
 
 @dataclass
 class Reset:
-    """Forget what is normal. The next audio's models become the baseline's."""
+    """Forget what is normal."""
+
+    models: Models = field(default_factory=dict)
+    """Those of the new baseline; if empty, the next audio's."""
 
 
 @dataclass

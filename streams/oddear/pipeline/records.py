@@ -90,8 +90,8 @@ class Upload:
         return 0
 
     @property
-    def checksum(self) -> int | None:
-        return zlib.crc32(self.source) if self.pcm and isinstance(self.source, bytes) else None
+    def checksum(self) -> int:
+        return zlib.crc32(self.source) if isinstance(self.source, bytes) else 0
 
     def open(self) -> AbstractContextManager[Audio | Chunk]:
         if self.pcm and isinstance(self.source, bytes):

@@ -5,17 +5,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
-
-from oddear.arrays import Ints, Views
-from oddear.detect.offline import conclude_all
 from oddear.detect.refits import ProcessRefits
 from oddear.detect.settings import DetectSettings
 from oddear.detect.verdict import Verdict
 from oddear.errors import OddearError
 from oddear.health.standing import Standing
 from oddear.health.verdict import Finding
-from oddear.pipeline.events import Event, Track, source_of
+from oddear.pipeline.compare import compare
+from oddear.pipeline.events import Event, Track
 from oddear.pipeline.faults import faults_of, names
 from oddear.pipeline.files import GROUP, NOWHERE, Observer, as_seed, parts_of, pieces_of
 from oddear.pipeline.judge import Judge
@@ -67,9 +64,8 @@ def _in_order(
                     yield event
                     if label := labels.get(event.id):
                         tracks = joined(piece.tracks for piece in recent)
-                        judge.take(
-                            [Label(event.id, event.device, label, event.models, tracks)], NOWHERE
-                        )
+                        feedback = Label(event.id, event.device, label, event.models, tracks)
+                        judge.take([feedback], NOWHERE)
 
 
 def _together(
@@ -83,28 +79,19 @@ def _together(
     findings = {part.id: faults_of(part) for part in known_good + parts}
     standings = _standings(parts, known_good, findings)
     flagged = {part.id: standings[part.device].flagged(findings[part.id]) for part in parts}
-    faulty = [source_of(event_id) for event_id, its in flagged.items() if its]
-    by_source = {source_of(event_id): label for event_id, label in labels.items()}
-    verdicts: dict[Track, dict[int, Verdict]] = {}
+    faulty = [name for name, its in flagged.items() if its]
+    verdicts: dict[Track, dict[str, Verdict]] = {}
     for track in parts[0].tracks if parts else ():
         judged, against = parts, known_good
         if track == "residual":
             # A background that the known-good files lack is no fault, unless it is also rare.
             judged, against = list({part.id: part for part in known_good + parts}.values()), []
-        baseline = _stack(against, track) if against else None
         settings = settings_for(track, detect, shares)
-        verdicts[track] = conclude_all(
-            *_stack(judged, track), settings, baseline, faulty, by_source
-        )
+        verdicts[track] = compare(judged, against, track, settings, faulty, labels)
     for part in parts:
-        its = {track: all_its[source_of(part.id)] for track, all_its in verdicts.items()}
+        its = {track: by_part[part.id] for track, by_part in verdicts.items()}
         standing = standings[part.device].conditions
         yield report(GROUP, part, findings[part.id], flagged[part.id], standing, its)
-
-
-def _stack(parts: list[Part], track: Track) -> tuple[Views, Ints]:
-    views = joined({track: part.tracks[track]} for part in parts)[track]
-    return views, np.repeat([source_of(p.id) for p in parts], [len(p.windows) for p in parts])
 
 
 def _standings(

@@ -32,13 +32,15 @@ class Baselines:
         self.tracks: dict[Track, Baseline] = {}
         self._frozen = False
 
-    def of(self, models: Models) -> dict[Track, Baseline]:
-        """Empty for vectors from other models."""
-        if not self.models:
+    def adopt(self, models: Models) -> None:
+        if models and not self.models:
             self.models = models
             tracks: list[Track] = ["target", "residual"] if "separate" in models else ["mix"]
             self.tracks = {t: _kind(t)(self._settings(t), self._refits) for t in tracks}
             self.freeze(self._frozen)
+
+    def of(self, models: Models) -> dict[Track, Baseline]:
+        """Empty for vectors from other models."""
         return self.tracks if models == self.models or not differences(self.models, models) else {}
 
     def freeze(self, frozen: bool) -> None:
