@@ -83,7 +83,7 @@ def _check_models(shared: Shared, ours: Models) -> None:
                 "--topic-prefix, or discard what was learned with --start-afresh"
             )
         _log.warning("%s; it starts afresh", problem, extra={"group": name})
-        shared.log.write(name, [Reset()])
+        shared.log.write(name, [Reset(ours)])
     shared.outbox.deliver([shared.index.record(Running(models=ours))])
 
 
