@@ -108,7 +108,8 @@ def report(pairs: list[Pair], click_pairs: list[Pair], listed: dict[Path, list[s
 
     def against_rule(chosen: list[Pair]) -> str:
         values = np.array([measures[path] for p in chosen for path in (p.faulty, p.healthy)])
-        return f"{score(chosen):.3f} | {best_threshold(np.tile([True, False], len(chosen)), values):.3f}"
+        rule = best_threshold(np.tile([True, False], len(chosen)), values)
+        return f"{score(chosen):.3f} | {rule:.3f}"
 
     groups: dict[str, list[Pair]] = defaultdict(list)
     for pair in pairs:

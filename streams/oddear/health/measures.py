@@ -1,5 +1,6 @@
 """Turns one channel of one second into the head's inputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ SHORTEST_SECONDS = 0.1
 """Less sound than this says too little for the head to judge."""
 
 _SHORTEST_GAP_SECONDS = 0.002
+_INPUTS = ("context", "amplitude", "spectrum", "mains", "envelope", "repeats", "spikes")
 
 
 @dataclass(frozen=True)
@@ -53,23 +55,35 @@ class Sound:
 
 def measure(sound: Sound) -> dict[str, Floats]:
     """The head's inputs by name, float32, without the batch axis."""
-    # Gaps stay at zero, so that an offset does not turn their edges into steps.
-    unit = (sound.samples - sound.offset) * (1 / sound.level)
-    unit[~sound.live] = 0
-    common = resample(unit, sound.rate, RATE)[:RATE]
-    context = [
-        sound.level,
-        min(sound.rate, HIGHEST_RATE),
-        len(unit) / sound.rate,
-        1.001 - len(sound.centred) / len(unit),
-        # A gap at either end may be where the recording itself begins or ends.
-        1 + np.count_nonzero(sound.live[1:] & ~sound.live[:-1]) - (not sound.live[0]),
-    ]
-    measures = {
-        "context": np.log10(context),
-        "amplitude": measure_amplitude(sound.centred, sound.offset, sound.level),
-        "spectrum": measure_spectrum(unit, sound.rate, sound.live),
-        "mains": measure_mains(common, sound.live, sound.rate),
-        **measure_transients(common),
-    }
-    return {name: np.ascontiguousarray(values, np.float32) for name, values in measures.items()}
+    return measure_each([sound])[0]
+
+
+def measure_each(sounds: Sequence[Sound]) -> list[dict[str, Floats]]:
+    """One kind of measure at a time, so that its code stays in the processor's cache."""
+    units = [_unit(sound) for sound in sounds]
+    commons = [resample(x, s.rate, RATE)[:RATE] for x, s in zip(units, sounds, strict=True)]
+    rows = [measure_transients(common) for common in commons]
+    for row, sound, common in zip(rows, sounds, commons, strict=True):
+        row["mains"] = measure_mains(common, sound.live, sound.rate)
+    for row, sound, unit in zip(rows, sounds, units, strict=True):
+        row["spectrum"] = measure_spectrum(unit, sound.rate, sound.live)
+    for row, sound in zip(rows, sounds, strict=True):
+        row["amplitude"] = measure_amplitude(sound.centred, sound.offset, sound.level)
+        row["context"] = _context(sound)
+    return [{name: np.ascontiguousarray(row[name], np.float32) for name in _INPUTS} for row in rows]
+
+
+def _unit(sound: Sound) -> Floats:
+    """Of unit variance. Gaps stay at zero, so that an offset does not turn them into steps."""
+    if len(sound.centred) == len(sound.samples):
+        return sound.centred * (1 / sound.level)
+    return (sound.samples - sound.offset) * (1 / sound.level) * sound.live
+
+
+def _context(sound: Sound) -> Floats:
+    # A gap at the start may be where the recording itself begins.
+    gaps = np.count_nonzero(sound.live[1:] > sound.live[:-1]) - (not sound.live[0])
+    frames = len(sound.samples)
+    rate, lost = min(sound.rate, HIGHEST_RATE), 1.001 - len(sound.centred) / frames
+    context: Floats = np.log10([sound.level, rate, frames / sound.rate, lost, 1 + gaps])
+    return context

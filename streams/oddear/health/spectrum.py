@@ -29,9 +29,10 @@ def measure_spectrum(samples: Floats, rate: int, live: Bools) -> Floats:
     count = len(samples) // len(window)
     frames = samples[: count * len(window)].reshape(count, -1)
     whole = live[: frames.size].reshape(count, -1).all(axis=1)
-    if whole.any():
+    if 0 < np.count_nonzero(whole) < count:
         frames = frames[whole]
-    power = np.square(scipy.fft.rfft(frames * window).view(np.float32)) @ bands + 1e-10
+    parts = scipy.fft.rfft(frames * window).view(np.float32)
+    power = np.square(parts, out=parts) @ bands + 1e-10
     by_treble = power[np.argsort(np.log(power[:, 14:28]).sum(axis=1))]
     quantiles = np.sort(power, axis=0)[(_QUANTILES * len(power)).astype(np.intp)]
     quiet = by_treble[: len(power) // 4 + 1]
