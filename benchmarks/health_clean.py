@@ -77,16 +77,15 @@ def main() -> None:
         print(row(name, [[HEAD_FAULTS[index] for index in np.flatnonzero(x)] for x in heard]))
 
     devices = [sources["machine"], sources["gearbox"], *([path] for path in sources["ambient"])]
-    streams = {
-        "one machine or place a device": devices,
-        "all of fold 4 as one device": [sources["ESC-50 fold 4"]],
-        "all speakers as one device": [sources["speech"]],
-    }
+    streams = [
+        ("a machine or a place per device", devices, 5),
+        ("a machine or a place per device", devices, 30),
+        ("all of fold 4 as one device", [sources["ESC-50 fold 4"]], 5),
+    ]
     print("\n" + header("Flagged", "Clips"))
-    for name, group in streams.items():
-        for seconds in (5, 30):
-            found = [f for paths in group for f in flagged([readings[p] for p in paths], seconds)]
-            print(row(f"{name}, {seconds} s clips", found))
+    for name, group, seconds in streams:
+        found = [f for paths in group for f in flagged([readings[p] for p in paths], seconds)]
+        print(row(f"{name}, {seconds} s clips", found))
 
 
 if __name__ == "__main__":

@@ -49,7 +49,8 @@ def measure_amplitude(samples: Floats, offset: float, level: float) -> Floats:
         abs(1 - max(abs(top[1] + offset), abs(bottom[1] + offset))),
     ]
     ratios = np.concatenate([np.concatenate(steps) / span, *at_peaks, sizes])
-    return np.log10(np.abs(ratios) + 1e-4)
+    logarithms: Floats = np.log10(np.abs(ratios) + 1e-4)
+    return logarithms
 
 
 def _motion(after: Floats, before: Floats) -> Floats:

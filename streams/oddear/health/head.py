@@ -70,7 +70,8 @@ class Health:
         for row, named in zip(logits, inputs, strict=True):
             (given,) = self._session.run(None, {name: x[None] for name, x in named.items()})
             row[:known] = given.reshape(known)
-        return (1 + np.tanh(logits / 2)) / 2
+        probabilities: Floats = (1 + np.tanh(logits / 2)) / 2
+        return probabilities
 
 
 class _Second:

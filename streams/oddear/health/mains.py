@@ -89,7 +89,8 @@ def measure_mains(samples: Floats, live: Bools, rate: int) -> Floats:
         _BINS[:, 0] / 50,
     ]
     measures = np.log10(np.array(ratios + places) + _FLOORS)
-    return measures.reshape(-1, 2, len(_HARMONICS)).transpose(1, 0, 2)
+    by_mains: Floats = measures.reshape(-1, 2, len(_HARMONICS)).transpose(1, 0, 2)
+    return by_mains
 
 
 def _low_spectrum(samples: Floats) -> Floats:

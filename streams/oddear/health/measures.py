@@ -82,7 +82,7 @@ def _unit(sound: Sound) -> Floats:
 
 def _context(sound: Sound) -> Floats:
     # A gap at the start may be where the recording itself begins.
-    gaps = np.count_nonzero(sound.live[1:] > sound.live[:-1]) - (not sound.live[0])
+    gaps = int(np.count_nonzero(sound.live[1:] > sound.live[:-1])) - (not sound.live[0])
     frames = len(sound.samples)
     rate, lost = min(sound.rate, HIGHEST_RATE), 1.001 - len(sound.centred) / frames
     context: Floats = np.log10([sound.level, rate, frames / sound.rate, lost, 1 + gaps])

@@ -37,7 +37,8 @@ def measure_spectrum(samples: Floats, rate: int, live: Bools) -> Floats:
     quantiles = np.sort(power, axis=0)[(_QUANTILES * len(power)).astype(np.intp)]
     quiet = by_treble[: len(power) // 4 + 1]
     means = [power.sum(axis=0) / len(power), quiet.sum(axis=0) / len(quiet)]
-    return np.log10(np.concatenate([quantiles, means]))
+    bels: Floats = np.log10(np.concatenate([quantiles, means]))
+    return bels
 
 
 @lru_cache(maxsize=16)

@@ -99,7 +99,8 @@ def _repeats(signals: Floats, energy: Floats) -> Floats:
         alike = [*brief.tolist(), *around.ravel().tolist(), *total[:, -1] / total.shape[1]]
         loudness = float(energy[0, first + at : first + at + packet].sum()) / packet / _BLOCK
         rows.append([*(abs(1.001 - value) for value in alike), lag, votes + 1, loudness])
-    return np.log10(np.array(rows) + 1e-4)
+    logarithms: Floats = np.log10(np.array(rows) + 1e-4)
+    return logarithms
 
 
 def _spikes(squares: Floats, energy: Floats, usual: Floats) -> Floats:
@@ -117,4 +118,5 @@ def _spikes(squares: Floats, energy: Floats, usual: Floats) -> Floats:
     rings = np.add.reduceat(squares[:2].take(near, axis=1), _RING_STARTS, axis=2) / _RING_SIZES
     highest = rings.max(axis=2, keepdims=True) + 1e-9
     measures = np.concatenate([rings / highest, highest / usual[:2, None]], axis=2)
-    return np.log10(measures.transpose(1, 0, 2).reshape(_SPIKES, -1) + 1e-5)
+    logarithms: Floats = np.log10(measures.transpose(1, 0, 2).reshape(_SPIKES, -1) + 1e-5)
+    return logarithms

@@ -86,7 +86,8 @@ def faults_by_second(readings: Floats) -> list[list[str]]:
 
 def _logits(readings: Floats, fault: str) -> Floats:
     probability = np.clip(column(readings, fault).astype(float), 1e-6, 1 - 1e-6)
-    return np.log(probability / (1 - probability))
+    odds: Floats = np.log(probability / (1 - probability))
+    return odds
 
 
 def _head_fault(fault: str, readings: Floats, spans: Floats, sounding: Bools) -> Finding | None:
