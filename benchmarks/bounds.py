@@ -1,4 +1,4 @@
-"""python -m benchmarks.bounds [fleet] [overload] [day]: a worker's memory at its limits.
+"""python -m benchmarks.bounds [fleet] [overload] [day] [recovery]: a worker at its limits.
 
 Each trial runs one `texture` worker on Apache Kafka, under a cap on its memory and on its time.
 """
@@ -18,6 +18,11 @@ from benchmarks.client import Client, as_chunks, as_file
 from benchmarks.processes import Broker, Worker, wait_for
 from oddear.arrays import Floats
 from oddear.demo import sounds
+from oddear.embed.texture import Texture
+from oddear.kafka.settings import KafkaSettings
+from oddear.kafka.steer import Steering
+from oddear.pipeline.events import stable_id
+from oddear.pipeline.messages import Freeze, Seed, Tracks
 
 CAP_BYTES = 2 * 2**30
 CAP_SECONDS = 1800
@@ -117,11 +122,38 @@ def day(run: Trial, hours: int) -> str:
     return f"{120 * hours} events; memory every four hours: {hourly} MB"
 
 
+def recovery(run: Trial, kafka: KafkaSettings, heir: Worker) -> str:
+    """A full bank with a view as wide as PANNs' loses its worker, with no warning."""
+    rng, texture = np.random.default_rng(0), Texture()
+    heir.wait_until_ready()
+    with Steering(kafka) as steering:
+        models = steering.models("default")
+        for clip in range(170):
+            windows = np.repeat(run.sound(60), texture.rate // RATE).reshape(30, -1)
+            views = {"texture": texture.embed(windows.astype(np.float32)).vectors}
+            views["panns"] = rng.random((30, 2048))
+            tracks: Tracks = {"mix": {name: its.astype(np.float16) for name, its in views.items()}}
+            offset = steering.send("default", [Seed(stable_id(clip), "device", 30, models, tracks)])
+        report = steering.wait_until_applied("default", offset, CAP_SECONDS)
+        assert report is not None
+        owner, other = sorted([run.worker, heir], key=lambda w: -w.metric("oddear_loaded_groups"))
+        owner.kill()
+        killed = time.monotonic()
+        offset = steering.send("default", [Freeze(frozen=True)])
+        wait_for(lambda: other.metric("oddear_partitions") == 2 * kafka.partitions, "a takeover")
+        taken = time.monotonic()
+        steering.wait_until_applied("default", offset, CAP_SECONDS)
+    return (
+        f"{report.summary.baselines['mix'].rows} windows; taken over {taken - killed:.1f} s "
+        f"after the kill, and recovered {time.monotonic() - taken:.1f} s later"
+    )
+
+
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice(["fleet", "overload", "day"]))
+@click.argument("names", nargs=-1, type=click.Choice(["fleet", "overload", "day", "recovery"]))
 @click.option("--brokers", help="Use this Kafka instead of starting one.")
 def main(names: tuple[str, ...], brokers: str | None) -> None:
-    """By default only `overload`; the other two take several minutes each."""
+    """By default only `overload`. `fleet` and `day` take several minutes each."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         brokers = brokers or stack.enter_context(Broker(folder / "kafka")).address
@@ -134,6 +166,12 @@ def main(names: tuple[str, ...], brokers: str | None) -> None:
         if "day" in names:
             with trial(brokers, folder) as run:
                 click.echo(f"| A 24-hour stream | {day(run, 24)} |")
+        if "recovery" in names:
+            with trial(brokers, folder) as run:
+                kafka = KafkaSettings(brokers=brokers, topic_prefix=run.client.prefix)
+                flags = ["--brokers", brokers, "--topic-prefix", kafka.topic_prefix]
+                with Worker(folder / "heir.log", *flags) as heir:
+                    click.echo(f"| Recovery after kill -9 | {recovery(run, kafka, heir)} |")
 
 
 if __name__ == "__main__":

@@ -100,7 +100,7 @@ def snapshot(kafka: KafkaSettings, group: str) -> bytes | None:
     ):
         index.refresh()
         entry = index.snapshot(group)
-        return entry and pack(store.load(entry))
+        return pack(store.load(entry)) if entry else None
 
 
 def _by_id(records: list[Json]) -> dict[tuple[str, str | None], set[str]]:

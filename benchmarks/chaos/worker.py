@@ -54,7 +54,8 @@ def load(store: Store, original: Callable[..., Any], entry: Stored) -> Any:
 if os.environ.get("CHAOS_UNDISCIPLINED"):
     # What Faust does by default: an event is acked as soon as the agent has had it.
     def received(lane: Lane) -> Commit:
-        return Commit(max(lane.received, lane.inherited.offset), vars(lane)["commit"].note)
+        note = vars(lane)["commit"].note
+        return Commit(max(lane.received, lane.inherited.offset), note)
 
     def allow(lane: Lane, commit: Commit) -> None:
         vars(lane)["commit"] = commit

@@ -15,6 +15,7 @@ import mode
 from aiokafka import AIOKafkaConsumer
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from faust.app.base import BootStrategy
+from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from faust.types.tuples import ConsumerMessage
@@ -34,6 +35,15 @@ class ConsumerOnly(BootStrategy):
     enable_kafka_producer = enable_web = False
 
 
+class NoTables(TableManager):
+    logger = _FAUST_LOG
+
+    async def on_start(self) -> None:
+        """Without the second that Faust waits for tables to be declared."""
+        await self._update_channels()
+        await self.recovery.start()
+
+
 class App(faust.App):
     BootStrategy = ConsumerOnly
     logger = _FAUST_LOG
@@ -46,6 +56,7 @@ class App(faust.App):
             broker="kafka://",
             key_serializer="raw",
             value_serializer="raw",
+            TableManager=NoTables,
             agent_supervisor=mode.CrashingSupervisor,
             broker_commit_interval=1,
             broker_session_timeout=worker.session_seconds,

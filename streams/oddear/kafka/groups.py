@@ -168,8 +168,10 @@ class Groups:
         self._saving_from, self._saving = min(offsets), self._saver.submit(self._store, states)
 
     def wait(self) -> None:
+        """For the round that is being stored; raises what it met."""
         if self._saving:
             self._saving.result()
+            self._saving = None
 
     def drop_stale(self) -> None:
         """Keeps each judge that no other worker has overtaken: the log brings it up to date."""
@@ -194,7 +196,7 @@ class Groups:
 
     def _is_saving(self) -> bool:
         if self._saving and self._saving.done():
-            self._saving = self._saving.result()  # Raises what the saver met.
+            self.wait()
         return self._saving is not None
 
     def _excess_bytes(self) -> float:

@@ -21,6 +21,8 @@ _log = logging.getLogger(__name__)
 
 _STEP_SECONDS = 0.05
 _REPORT_SECONDS = 3
+# Workers' clocks differ, so a group may come to wait for a time that it was already told of.
+_RETICK_SECONDS = 30
 
 
 class Judging:
@@ -162,7 +164,8 @@ class Judging:
             summary.group: summary.due
             for summary in self.summaries()
             if summary.due is not None
-            and self._ticked.get(summary.group, 0) < summary.due < horizon
+            and summary.due < horizon
+            and self._ticked.get(summary.group, 0) < max(summary.due, horizon - _RETICK_SECONDS)
         }
         for delivery in self._shared.log.send({name: [Tick(horizon)] for name in due}):
             delivery.result()

@@ -26,6 +26,9 @@ class Note(BaseModel):
     """Of the log: the earliest record that no snapshot covers."""
     snapshots: int = 0
     """Of the log: how many of the partition's groups have a snapshot."""
+    resume: int = 0
+    open_clips: list[int] = []
+    """Of the audio: below `resume`, only the clips at these offsets are unfinished."""
     until: float = 0
     """Of the audio: all that was sent before this time is in the log."""
 
@@ -56,6 +59,8 @@ class Lane:
         self.fetched = self.received = self.taken = self.done = start
         """One past the last record that was fetched, put here, taken, and finished with."""
         self.unfetched = 0
+        self.batches = 0
+        """A sign of life while one long file is being analysed."""
         self.mark: Mark | None = None
         self.revoked = False
         self._inbox: deque[Record] = deque()

@@ -79,8 +79,7 @@ class Membership:
             if state.highwater is not None and state.has_valid_position:
                 lane.unfetched = max(0, state.highwater - state.position)
                 if not lane.unfetched:
-                    end = records[tp][-1].position.offset + 1 if tp in records else lane.fetched
-                    lane.offer(Mark(state.timestamp / 1000, end))
+                    lane.offer(Mark(state.timestamp / 1000, _end(lane, records.get(tp))))
         return {tp: (lanes[tp], its_records) for tp, its_records in records.items()}
 
     async def _fetch_with_care(
@@ -89,15 +88,11 @@ class Membership:
         """aiokafka cannot get past a header whose name is not UTF-8, and drops the whole fetch."""
         records: dict[TopicPartition, list[Record]] = {}
         for tp in [tp for tp in consumer._fetcher._records if tp in lanes]:
-            if read := await asyncio.to_thread(
-                _read_with_care, self._reader, tp, lanes[tp].fetched
-            ):
-                records[tp] = read
+            start = lanes[tp].fetched
+            records[tp] = await asyncio.to_thread(_read_with_care, self._reader, tp, start)
         if lanes is self.lanes:
             for tp, lane in lanes.items():
-                consumer.seek(
-                    tp, records[tp][-1].position.offset + 1 if tp in records else lane.fetched
-                )
+                consumer.seek(tp, _end(lane, records.get(tp)))
         return records
 
     async def commit(self, consumer: AIOKafkaConsumer) -> None:
@@ -181,7 +176,12 @@ class Membership:
             self._shared.metrics.expired.labels("judge" if is_log else "analyse").inc(first - start)
         if is_log:
             note.replay_from = min(max(start, first), end)
+        note.resume = min(note.resume, end)
         return Commit(min(max(committed.offset, first), end), note)
+
+
+def _end(lane: Lane, arriving: list[Record] | None) -> int:
+    return arriving[-1].position.offset + 1 if arriving else lane.fetched
 
 
 def _as_record(raw: Any) -> Record:

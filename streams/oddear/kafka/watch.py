@@ -46,7 +46,8 @@ class Watch:
                 metrics.progress.labels(stage).set_to_current_time()
             for lane in lanes:
                 name = f"{stage} of partition {lane.partition}"
-                stuck += [name] if self._is_stuck(name, lane.done, outage or not lane.lag) else []
+                if self._is_stuck(name, lane.done + lane.batches, outage or not lane.lag):
+                    stuck.append(name)
         self._condition.not_ready = problem
         self._condition.stuck = f"{stuck[0]} has made no progress" if stuck else None
 
