@@ -1,10 +1,16 @@
 import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from click.testing import CliRunner
 
 from oddear.cli.main import main
+from oddear.demo.sounds import Bowl, eating
 from oddear.evaluate.metrics import measure, precision_at
 from oddear.evaluate.run import read_run
 
@@ -174,3 +180,24 @@ def test_events_are_read_as_powershell_saves_them(tmp_path, encoding):
     path = tmp_path / "events.jsonl"
     path.write_text(json.dumps(EVENTS[3], ensure_ascii=False) + "\r\n\r\n", encoding)
     assert read_run(path).example == "data/pump/café.wav"
+
+
+def test_the_dcase_recipe_in_the_docs_runs(tmp_path):
+    rng, time = np.random.default_rng(0), np.arange(48_000) / 16_000
+    for folder, label, count in (
+        ("train", "normal", 12),
+        ("test", "normal", 3),
+        ("test", "anomaly", 3),
+    ):
+        (path := tmp_path / "dev_data/fan" / folder).mkdir(parents=True, exist_ok=True)
+        for at in range(count):
+            sound = eating(Bowl.draw(np.random.default_rng(0)), rng, 3)
+            sound += (label == "anomaly") * 0.05 * np.sin(2 * np.pi * 3000 * time)
+            soundfile.write(path / f"{label}_id_00_{at:08}.wav", sound, 16_000)
+    page = (Path(__file__).parents[2] / "docs/evaluating.md").read_text()
+    recipe = page.split("```sh")[1].split("```")[0]
+    script = f'oddear() {{ "{sys.executable}" -m oddear "$@"; }}\n{recipe}'
+    env = os.environ | {"ODDEAR_EMBEDDER": "texture"}
+    out = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, env=env, text=True)
+    assert "6 clips, 3 anomalous" in out
+    assert "1.000 ±0.000" in out

@@ -92,7 +92,11 @@ class Baseline:
         self._faulty_share += (faulty - self._faulty_share) / _TRUSTED_CLIPS
         rate = self._rate
         # A lasting fault stays flagged until the device sounds ordinary again.
-        lingering = state.in_trouble and probability < min(STRANGE, 10 * rate)
+        lingering = (
+            state.in_trouble
+            and probability < min(STRANGE, 10 * rate)
+            and bool(learner.calibration.strange(scores[:, 2]).mean() > 0.5)
+        )
         # Copies of learned audio are normal, and more of them would only collapse the scale.
         copy = learner.memory.holds(views)
         odd = (probability < rate or lingering) and not (state.in_grace or copy)
