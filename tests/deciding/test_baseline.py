@@ -158,17 +158,19 @@ def test_a_new_device_that_first_sounded_like_the_group_cannot_settle_a_fault(so
 
 
 def test_a_mildly_odd_sound_is_learned_if_it_passes_and_not_if_it_lasts(sounds, settled):
-    usual, odd = sounds["gear"][100], sounds["gear/faulty"][0]
-    blends = (
-        {"texture": usual["texture"] + share * (odd["texture"] - usual["texture"])}
-        for share in np.arange(0, 1, 0.02).astype("f2")
-    )
-    mild = next(
-        views for views in blends if Driven(settled, 1000).play([views])[0].tail_probability < 0.003
-    )
-    passing, lasting = Driven(settled, 1000), Driven(settled, 1000)
-    assert passing.odd([mild, usual, usual, mild]) == 1 / 4
-    assert lasting.odd([mild] * 20) == 1
+    usual, views = sounds["gear"][100:102]
+    level = Driven(settled).baseline._learner.calibration.floors.level(3.5e-5)
+    mild, ordinary = np.full((4, 3), level), np.full((4, 3), -1.0)
+
+    def learned(*turns):
+        driven = Driven(settled)
+        for source, (clip, scores) in enumerate(turns, 1000):
+            driven.baseline.conclude("a", source, clip, scores, seconds=5, faulty=False)
+        return driven.baseline._learner.memory.holds(views)
+
+    assert learned((views, mild), (usual, ordinary))
+    assert not learned((views, mild))
+    assert not learned(*[(views, mild)] * 10, (usual, ordinary))
 
 
 def test_a_talkative_device_does_not_crowd_a_quiet_one_out(sounds):
