@@ -47,9 +47,11 @@ class Radii:
         least = np.sqrt(np.sort(ratios[..., :k], axis=-1), dtype=np.float64)
         return _mean_of_known(least, least < np.inf)
 
-    def own_scores(self, near: Ints, distances: Floats) -> Floats:
+    def own_scores(self, slots: Ints, near: Ints, distances: Floats) -> Floats:
         """Nearly the same for the bank's rows, from their listed neighbours alone."""
-        return _mean_of_known(distances * np.sqrt(self.closeness[self._facets, near]), near >= 0)
+        # A row beside a distrusted cluster has rows of its own nearly as close.
+        closeness = np.minimum(self.closeness[self._facets, near], self.closeness.T[slots, :, None])
+        return _mean_of_known(distances * np.sqrt(closeness), near >= 0)
 
     def measure(self, slots: Ints, distances: Floats) -> None:
         """Takes every cluster's spread and size afresh, from all rows' neighbour distances."""

@@ -134,7 +134,7 @@ class Scorer:
         near, distances = self._lof.neighbours(slots)
         self._radii.measure(slots, distances)
         factors = self._lof.own_factors(slots)
-        logs = np.log(np.stack([factors, self._radii.own_scores(near, distances)], axis=1))
+        logs = np.log(np.stack([factors, self._radii.own_scores(slots, near, distances)], axis=1))
         self._facet_scale = _scale_of(logs, _LEAST_SPREAD)
         self._pooled_scale = _scale_of(self._pooled(logs), _LEAST_POOLED_SPREAD)
 
@@ -286,8 +286,10 @@ class Scorer:
 
 
 def _scale_of(values: Floats, least_spread: float) -> Floats:
-    median, high = np.quantile(values, [0.5, 0.85], axis=0)
-    return np.stack([median, np.maximum(high - median, least_spread)])
+    median, middle, high = np.quantile(values, [0.5, 0.7, 0.85], axis=0)
+    # The 85th percentile is about twice as far out as the 70th, unless it lies among faults.
+    spread = np.minimum(high - median, 3.5 * (middle - median))
+    return np.stack([median, np.maximum(spread, least_spread)])
 
 
 def _scaled(values: Floats, scale: Floats) -> Floats:
