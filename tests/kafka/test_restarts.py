@@ -1,8 +1,9 @@
 """What a group has learned survives a worker, and is never reset unnoticed."""
 
 import json
+from contextlib import closing
 
-from confluent_kafka import OFFSET_END, TopicPartition
+from confluent_kafka import OFFSET_END, Consumer, TopicPartition
 from confluent_kafka.admin import NewPartitions, NewTopic
 
 from benchmarks.chaos.audit import fold, snapshot
@@ -33,11 +34,20 @@ def last_words(worker):
     return json.loads(worker.log().splitlines()[-1])["message"]
 
 
+def partitions(client, topic):
+    return [TopicPartition(f"{client.prefix}.{topic}", number, OFFSET_END) for number in range(2)]
+
+
 def delete_records(client, topic):
-    name = f"{client.prefix}.{topic}"
-    ends = [TopicPartition(name, number, OFFSET_END) for number in range(2)]
-    for deleted in client.admin.delete_records(ends).values():
+    for deleted in client.admin.delete_records(partitions(client, topic)).values():
         deleted.result()
+
+
+def has_no_lag(client):
+    """As Kafka's own tools see it."""
+    with closing(Consumer(client.config | {"group.id": client.prefix})) as consumer:
+        commits = consumer.committed(partitions(client, "audio") + partitions(client, "windows"))
+        return all(its.offset == consumer.get_watermark_offsets(its)[1] for its in commits)
 
 
 def test_a_baseline_and_an_open_clip_outlive_a_stop_a_kill_and_more_partitions(
@@ -110,6 +120,18 @@ def test_retention_is_harmless_up_to_a_snapshot_and_reported_past_it(
     assert "retention deleted records" in worker.log()
     worker.stop()
     assert clips_learned(kafka) == {"default": 4}
+
+    worker = start_worker("--session-seconds", 6)
+    send_meals(client, meal, 1)
+    wait_for(lambda: has_no_lag(client), "a commit")
+    worker.kill()
+    delete_records(client, "windows")
+    worker = start_worker()
+    send_meals(client, meal, 1)
+    assert worker.metric("oddear_expired_records_total", stage="judge") == 1
+    assert "baselines go on from their snapshots" in worker.log()
+    worker.stop()
+    assert clips_learned(kafka) == {"default": 5}
 
 
 def recreate(client, topic, **config):

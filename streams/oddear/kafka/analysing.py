@@ -109,6 +109,8 @@ class Analysing:
                 for rejection in analysed.rejections
             )
             self._count(analysed)
+            for lane in lanes:
+                lane.batches += 1
             if any(lane.revoked for lane in lanes):
                 return False
         _wait(under_way)

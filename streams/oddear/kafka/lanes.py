@@ -26,9 +26,6 @@ class Note(BaseModel):
     """Of the log: the earliest record that no snapshot covers."""
     snapshots: int = 0
     """Of the log: how many of the partition's groups have a snapshot."""
-    resume: int = 0
-    open_clips: list[int] = []
-    """Of the audio: below `resume`, only the clips at these offsets are unfinished."""
     until: float = 0
     """Of the audio: all that was sent before this time is in the log."""
 

@@ -176,7 +176,6 @@ class Membership:
             self._shared.metrics.expired.labels("judge" if is_log else "analyse").inc(first - start)
         if is_log:
             note.replay_from = min(max(start, first), end)
-        note.resume = min(note.resume, end)
         return Commit(min(max(committed.offset, first), end), note)
 
 
