@@ -3,6 +3,8 @@ VENV ?= .venv
 DATA ?= ../shared
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# Many tests mostly wait for a broker, so three at a time suit even two cores.
+PYTEST_FLAGS ?= --quiet --numprocesses 3 --dist loadfile
 
 .PHONY: demo test test-torch lint benchmarks schemas
 
