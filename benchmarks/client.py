@@ -88,7 +88,7 @@ class Client:
             raise KafkaException(self._refusals[0])
 
     def read(self, topic: str) -> list[Json]:
-        """All that a topic, such as `events`, has delivered so far; repeats too."""
+        """What has arrived so far from a topic, such as `events`; repeats too."""
         if topic not in self._consumers:
             self._consumers[topic] = self._from_start(topic)
         while records := self._consumers[topic].consume(1000, 0.05):
@@ -113,6 +113,10 @@ class Client:
                 elif error.code() == KafkaError._PARTITION_EOF:
                     unfinished.discard(record.partition() or 0)
         consumer.close()
+
+    def published(self, topic: str) -> list[Json]:
+        """Unlike `read`, it is sure to reach the topic's present end."""
+        return [json.loads(record.value() or b"") for record in self.dump(topic)]
 
     def close(self) -> None:
         self.producer.purge()

@@ -38,23 +38,20 @@ class Audit:
         return not (self.lost or self.conflicts or self.unlike_fold or self.unlike_baselines)
 
 
-def lost(fleet: Fleet, client: Client) -> int:
+def lost(fleet: Fleet, events: list[Json], rejections: list[Json]) -> int:
     heard = {
         (event["device"], event["clip"], event["part"]): sum(
             second["end_seconds"] - second["start_seconds"] for second in event["seconds"]
         )
-        for event in client.read("events")
+        for event in events
     }
-    rejected = {(rejection["device"], rejection["clip"]) for rejection in client.read("rejected")}
+    rejected = {(rejection["device"], rejection["clip"]) for rejection in rejections}
     short = sum(abs(heard.get(part, 0) - seconds) > 0.01 for part, seconds in fleet.owed.items())
     return short + len(fleet.unusable - rejected)
 
 
 def audit(fleet: Fleet, client: Client, kafka: KafkaSettings, detect: DetectSettings) -> Audit:
-    events, alerts, rejections = (
-        [json.loads(r.value() or b"") for r in client.dump(topic)]
-        for topic in ("events", "alerts", "rejected")
-    )
+    events, alerts, rejections = map(client.published, ("events", "alerts", "rejected"))
     delivered = _by_id(events + alerts)
     everything = delivered | _by_id(rejections)
     ids = defaultdict(set)
@@ -65,7 +62,7 @@ def audit(fleet: Fleet, client: Client, kafka: KafkaSettings, detect: DetectSett
     return Audit(
         owed=len(fleet.owed) + len(fleet.unusable),
         repeats=len(events + alerts + rejections) - len(everything),
-        lost=lost(fleet, client),
+        lost=lost(fleet, events, rejections),
         conflicts=sum(len(contents) > 1 for contents in everything.values())
         + sum(len(its) > 1 or part not in fleet.owed for part, its in ids.items()),
         unlike_fold=sum(delivered.get(key) != expected.get(key) for key in delivered | expected),

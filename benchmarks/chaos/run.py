@@ -71,9 +71,10 @@ def run(
 
 def _settle(fleet: Fleet, cluster: Cluster, patience_seconds: float) -> None:
     """Waits until nothing is owed or nothing more comes, then has the workers store and stop."""
-    busy_at = time.monotonic()
-    while time.monotonic() - busy_at < 2 + (patience_seconds if lost(fleet, cluster.client) else 0):
+    busy_at, owed, read = time.monotonic(), True, cluster.client.read
+    while time.monotonic() - busy_at < 2 + (patience_seconds if owed else 0):
         time.sleep(0.3)
+        owed = bool(lost(fleet, read("events"), read("rejected")))
         cluster.heal()
         if cluster.lag() or sum(worker.metric("oddear_open_clips") for worker in cluster.workers):
             busy_at = time.monotonic()

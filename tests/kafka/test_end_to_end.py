@@ -45,8 +45,8 @@ def gear(brokers, shared, tmp_path_factory):
             worker=worker,
             names=names,
             clips=clips,
-            events=client.read("events"),
-            alerts=client.read("alerts"),
+            events=client.published("events"),
+            alerts=client.published("alerts"),
         )
 
 
