@@ -6,10 +6,13 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import numpy as np
 from aiokafka import errors
 
 from oddear.detect.refits import ProcessRefits
+from oddear.detect.scorer import Scorer
 from oddear.detect.settings import DetectSettings
+from oddear.embed.texture import Texture
 from oddear.errors import OddearError
 from oddear.kafka.analysing import Analysing
 from oddear.kafka.app import App
@@ -57,6 +60,7 @@ def work(
 ) -> None:
     """Until SIGTERM or SIGINT. Threads may be left waiting on Kafka, so end the process next."""
     _check_models(shared, listener.models)
+    ThreadPoolExecutor(1).submit(_compile_scorer)
     refits = ProcessRefits()
     judges = Judges(judge, detect, refits, Budget(shared.worker.max_loaded_megabytes * 2**20))
     stages = Stages(shared, Analysing(shared, listener, analyse), judges)
@@ -68,6 +72,16 @@ def work(
     finally:
         refits.close()
     _log.info("stopped")
+
+
+def _compile_scorer() -> None:
+    """Its kernels load or compile at first use, which would otherwise hold up live verdicts."""
+    texture, sources = Texture(), np.arange(32)
+    noise = np.random.default_rng(0).normal(0, 0.1, (len(sources), 2 * texture.rate))
+    views = {texture.name: texture.embed(noise.astype(np.float32)).vectors.astype(np.float16)}
+    scorer = Scorer(DetectSettings(bank_size=128))
+    scorer.evict(scorer.insert(views, sources)[:1])
+    scorer.score(views, sources)
 
 
 def _check_models(shared: Shared, ours: Models) -> None:
