@@ -48,7 +48,7 @@ class Baseline:
         """What health's flags leave of the false-alarm rate; less while the baseline is young."""
         rate = self._settings.false_alarm_rate
         youth = max(1 - self._clips / _TRUSTED_CLIPS, 0)
-        return max(rate - self._faulty_share, rate * 0.6) / (1 + youth)
+        return max(rate - self._faulty_share, rate * 0.6) / (1 + 3 * youth)
 
     def score(self, device: str, source: int, views: Views) -> Floats | None:
         """`[windows, 3]`: LOF, HDBSCAN and combined; None while warming up. Changes nothing."""

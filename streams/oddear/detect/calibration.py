@@ -21,9 +21,11 @@ PLAIN = 1e-4
 
 _COLUMNS = {"peaks": np.float32, "floors": np.float32, "windows": np.uint8, "sources": np.int64}
 _MOST_CREDIT = 3
-_OUTLYING = 0.006
+_OUTLYING = 0.004
 _TAMED = 0.003
 _PRESSURE_CLIPS, _OUTBREAK, _CRAWL = 30, 0.09, 11
+_SUSPECT = 0.015
+"""Any higher, and a young baseline that is a little off would stay in an outbreak for good."""
 _ROUNDS = 3
 # A clip that is odd in one way is often so in the other, so the shares may add up to over 1.
 _BRIEF_SHARE, _LASTING_SHARE = 0.9, 0.3
@@ -110,7 +112,7 @@ class Calibration:
         """
         blocks = _blocks_of(source, scores)
         self._offers += 1
-        self._pressure += ((probability < 3 * RARE) - self._pressure) / _PRESSURE_CLIPS
+        self._pressure += ((probability < _SUSPECT) - self._pressure) / _PRESSURE_CLIPS
         if self.in_outbreak and self._offers % _CRAWL:
             return probability >= 2 * STRANGE
         self._credit = min(self._credit + 1.5 * RARE, _MOST_CREDIT)

@@ -53,7 +53,7 @@ class Memory:
         slots, known = self.scorer.slots, self.scorer.textures
         for row in views["texture"]:
             alike = slots[known[slots, 0] == row[0]]
-            if not any(np.array_equal(known[slot], row) for slot in alike):
+            if not (known[alike[known[alike, 1] == row[1]]] == row).all(axis=1).any():
                 return False
         return True
 

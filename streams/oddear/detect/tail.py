@@ -11,7 +11,7 @@ from oddear.arrays import Floats
 LEAST_SCALE = 0.1
 """Keeps a bank of identical clips from making the slightest difference impossible."""
 IGNORED_SHARE = 0.2
-USUAL_SHAPE, SHAPE_SPREAD = 0.1, 0.12
+USUAL_SHAPE, SHAPE_SPREAD = 0.12, 0.12
 """The prior on the tail's shape: 0 is exponential, and real audio is somewhat heavier."""
 
 _QUANTILES = np.linspace(0, 1, 33)
