@@ -6,6 +6,9 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+# As in a worker: BLAS rounds otherwise on several threads.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 pytest_plugins = ["brokers"]
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"

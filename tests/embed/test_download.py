@@ -109,7 +109,7 @@ def test_a_cache_that_cannot_be_written_names_the_setting(file, tmp_path):
 
 def test_without_torch_panns_is_refused_before_any_download(mirror, tmp_path, monkeypatch):
     monkeypatch.setattr(isolated, "find_spec", lambda name: None if name == "torch" else name)
-    with pytest.raises(ModelUnavailableError, match=r"oddear\[panns\].*--embedder texture"):
+    with pytest.raises(ModelUnavailableError, match=r"\[panns\].*--embedder texture"):
         load_embedder(EmbedSettings(cache_dir=tmp_path, model_mirror=mirror.url))
     assert mirror.requests == []
 

@@ -30,6 +30,8 @@ class Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # Before NumPy loads. Work is spread over cores by batch; BLAS threads would only spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         return import_module(f"oddear.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -51,5 +53,3 @@ class Commands(click.Group):
 @click.version_option(package_name="oddear")
 def main() -> None:
     """Tells you which audio is wrong, when and why, with no labels."""
-    # Work is spread over cores by batch; BLAS threads on top of that would only spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

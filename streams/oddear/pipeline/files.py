@@ -7,6 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from oddear.audio.files import find_audio
 from oddear.errors import BadAudioError, OddearError
 from oddear.pipeline.analyse import Analysed, batches, hear
@@ -54,7 +56,8 @@ def pieces_of(listener: Listener, files: list[Path], observer: Observer) -> Iter
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     threads = min(cores or 1, 16)
-    with ThreadPoolExecutor(threads) as pool:
+    # BLAS rounds otherwise on several threads, and the vectors must be a worker's.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Analysed]] = deque()
         for batch in batches(_drafts(listener, files, origins, observer)):
             running.append(pool.submit(hear, listener, batch, "", 0))
