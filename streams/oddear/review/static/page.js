@@ -32,6 +32,7 @@ export function play(player, share) {
   if (!audio) return;
   if (share !== undefined) audio.currentTime = share * player.dataset.seconds;
   else if (!audio.paused) return audio.pause();
+  stop(audio); // At once: the `play` event of another may still be on its way.
   audio.play().catch(() => {}); // A failure also fires `error`, which says why.
 }
 
