@@ -32,7 +32,6 @@ def refit_children(parent):
 def test_the_child_gives_what_a_refit_in_this_process_gives():
     jobs = job_of(120), job_of(12)
     with closing(ProcessRefits()) as refits:
-        refits.warm()
         refits.start(jobs[0])
         for job in reversed(jobs):
             assert pack(refits.result(job)) == pack(refit(job))

@@ -12,8 +12,6 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import IO, Protocol
 
-import numpy as np
-
 from oddear.arrays import State
 from oddear.detect.clusters import refit
 from oddear.errors import OddearError
@@ -58,20 +56,6 @@ class ProcessRefits:
         self._child: subprocess.Popen[bytes] | None = None
         self._thread = threading.Thread(target=self._run, name="refits", daemon=True)
         self._closed = False
-
-    def warm(self) -> None:
-        """Has the child import and compile UMAP now, on a made-up bank. Never blocks."""
-        from oddear.detect.scorer import Scorer
-        from oddear.detect.settings import DetectSettings
-        from oddear.embed.texture import Texture
-
-        texture = Texture()
-        noise = np.random.default_rng(0).normal(0, 0.1, (2, 2 * texture.rate)).astype(np.float32)
-        vector = texture.embed(noise).vectors[0]
-        vectors = vector + np.random.default_rng(0).normal(0, 1, (128, len(vector)))
-        scorer = Scorer(DetectSettings(bank_size=128))
-        scorer.insert({"texture": vectors.astype(np.float16)}, np.arange(128))
-        self.start(scorer.refit_job())
 
     def start(self, job: State) -> None:
         self._submit(digest(job), job)
