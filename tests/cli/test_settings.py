@@ -2,12 +2,15 @@ import json
 import re
 from pathlib import Path
 
+import click
 import pytest
 import soundfile
 from click.testing import CliRunner
 
 import oddear as api
 from oddear.cli.main import COMMANDS, main
+from oddear.cli.options import with_settings
+from oddear.kafka.settings import KafkaSettings
 from rig import RATE, meal
 
 
@@ -54,3 +57,11 @@ def test_every_command_has_help_and_is_in_the_manual(command):
     assert result.exit_code == 0 and "Usage:" in result.stdout
     manual = (Path(__file__).parents[2] / "docs/commands.md").read_text()
     assert re.search(f"`oddear {command}\\b", manual)
+
+
+@pytest.mark.parametrize(("flags", "tls"), [([], None), (["--tls"], True), (["--no-tls"], False)])
+def test_a_setting_that_is_on_off_or_implied_is_a_pair_of_flags(flags, tls):
+    given = []
+    command = with_settings(kafka=KafkaSettings)(lambda kafka: given.append(kafka.tls))
+    CliRunner().invoke(click.command()(command), flags, catch_exceptions=False)
+    assert given == [tls]

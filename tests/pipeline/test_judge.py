@@ -264,3 +264,12 @@ def test_a_device_that_once_streamed_is_not_offline_after_every_short_clip():
         rig.wait(600)
         rig.chunk(meal(3), clip=clip)
     assert story(rig.alerts) == [("offline", "firing"), ("offline", "resolved")]
+
+
+def test_a_channel_that_waits_its_turn_raises_no_alert_and_a_dead_one_does():
+    rig, sound = Rig(), meal(30)
+    turn = np.arange(len(sound)) // (10 * RATE) % 2
+    at = rig.stream(np.column_stack([sound * turn, sound * (1 - turn)]))
+    assert not rig.alerts
+    rig.stream(np.column_stack([meal(90), np.zeros(90 * RATE)]), at)
+    assert story(rig.alerts) == [("dead_channel", "firing")]

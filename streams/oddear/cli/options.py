@@ -65,7 +65,7 @@ def _flag(name: str) -> str:
 
 def _option(name: str, field: FieldInfo) -> Callable[[Command], Command]:
     flag, text = name.replace("_", "-"), " ".join((field.description or "").split())
-    if field.annotation is bool:
+    if field.annotation in (bool, bool | None):
         return click.option(f"--{flag}/--no-{flag}", default=None, help=text)
     if (default := field.get_default(call_default_factory=True)) is not None:
         text += f"  [default: {default}]"

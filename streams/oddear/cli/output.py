@@ -68,13 +68,15 @@ def reading(description: str) -> Iterator["Observer"]:
 
 def tally(events: Iterable[Event]) -> Iterator[Event]:
     """Passes the events on, and then sums them up."""
-    count = anomalous = unscored = 0
+    count = clips = anomalous = unscored = 0
     for event in events:
         count += 1
+        clips += event.part == 0
         anomalous += event.anomalous
         unscored += event.score is None
         yield event
-    say(f"{anomalous} anomalous among {count}")
+    parts = f"{count} parts of " if count > clips else ""
+    say(f"{anomalous} anomalous among {parts}{clips} clip(s)")
     if unscored == count > 0:
         say("too little audio to learn what is normal, so only health was judged")
     elif unscored:
@@ -107,6 +109,8 @@ def _event_row(event: Event) -> str:
     why = list(event.reasons)
     if event.standing:
         why.append("standing: " + ", ".join(event.standing))
+    if not event.anomalous and (faint := [f for f in event.faults if f not in event.standing]):
+        why.append("faint: " + ", ".join(faint))
     row = _row(verdict, "-" if event.score is None else f"{event.score:.2f}", name, " | ".join(why))
     return click.style(row, fg="red") if event.anomalous else row
 

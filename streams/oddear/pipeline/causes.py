@@ -45,6 +45,8 @@ def lasting_faults(growth: Growth) -> Causes:
         last = slice(max(0, end + 1 - _RECENT_SECONDS), end + 1)
         whole = end + 1 >= _RECENT_SECONDS or (piece.ending and end + 1 == len(spans))
         for finding in find_faults(readings[last], spans[last]) if whole else []:
-            if finding.severe or (finding.plain and finding.seconds >= _LASTING_SECONDS):
+            # Two sides of a call take turns, so a dead channel waits for its events to recur.
+            lasting = finding.seconds >= _LASTING_SECONDS and finding.fault != "dead_channel"
+            if finding.severe or (finding.plain and lasting):
                 causes.setdefault(finding.fault, finding.text)
     return causes
