@@ -6,7 +6,6 @@ python -m benchmarks.cnn14 [--rounds N]
 import argparse
 import statistics
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from threadpoolctl import threadpool_limits
 
+from benchmarks.clock import CLOCK, DEVICE
 from benchmarks.panns_oracle import load_oracle, varied_windows, write_seeded_checkpoint
 from oddear.arrays import Floats
 from oddear.embed.choose import load_embedder
@@ -21,11 +21,11 @@ from oddear.embed.panns.probes import disagreement
 from oddear.embed.settings import EmbedSettings
 
 
-def cpu_ms_per_window(embed: Callable[[Floats], object], windows: Floats, batch: int) -> float:
-    start = time.process_time()
+def ms_per_window(embed: Callable[[Floats], object], windows: Floats, batch: int) -> float:
+    start = CLOCK()
     for first in range(0, len(windows), batch):
         embed(windows[first : first + batch])
-    return (time.process_time() - start) * 1000 / len(windows)
+    return (CLOCK() - start) * 1000 / len(windows)
 
 
 def main() -> None:
@@ -36,7 +36,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         checkpoint = write_seeded_checkpoint(Path(folder, "cnn14.pth"))
         ours = load_embedder(EmbedSettings(embedder=str(checkpoint), cache_dir=Path(folder)))
-        peer = load_oracle(checkpoint)
+        oracle, peer = load_oracle(checkpoint), load_oracle(checkpoint, device=DEVICE)
         unrelated = varied_windows(16, 2 * ours.rate)
         clip = varied_windows(1, 17 * ours.rate)[0]
         consecutive = sliding_window_view(clip, 2 * ours.rate)[:: ours.rate].copy()
@@ -49,16 +49,17 @@ def main() -> None:
             ("16 of one clip", consecutive, 16),
             ("One at a time", unrelated[:4], 1),
         ]:
-            first = windows[:batch]  # Comparing the two also warms them up.
-            error = disagreement(ours.embed(first).vectors, peer.inference(first)[1])
+            first = windows[:batch]
+            peer.inference(first)  # To warm it up, as the comparison does ours.
+            error = disagreement(ours.embed(first).vectors, oracle.inference(first)[1])
             times = [
-                [cpu_ms_per_window(embed, windows, batch) for embed in (peer.inference, ours.embed)]
+                [ms_per_window(embed, windows, batch) for embed in (peer.inference, ours.embed)]
                 for _ in range(rounds)
             ]
             peer_ms, our_ms = map(statistics.median, zip(*times, strict=True))
             ratios = [theirs / mine for theirs, mine in times]
             print(
-                f"| {label} | {peer_ms:.1f} | {our_ms:.1f} | {peer_ms / our_ms:.2f}x "
+                f"| {label} | {peer_ms:.3g} | {our_ms:.3g} | {peer_ms / our_ms:.2f}x "
                 f"({min(ratios):.2f}-{max(ratios):.2f}) | {error:.0e} |"
             )
 

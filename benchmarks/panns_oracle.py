@@ -42,7 +42,7 @@ def write_seeded_checkpoint(path: Path, rate: int = 32_000, *, legacy: bool = Fa
     return path
 
 
-def load_oracle(checkpoint: Path, rate: int = 32_000) -> Any:
+def load_oracle(checkpoint: Path, rate: int = 32_000, device: str = "cpu") -> Any:
     """Its `inference(windows)` returns the tags' probabilities and the embeddings."""
     # It would overwrite a smaller file with a download.
     assert checkpoint.stat().st_size >= 3e8, f"{checkpoint} is too small for a CNN14 checkpoint"
@@ -52,7 +52,7 @@ def load_oracle(checkpoint: Path, rate: int = 32_000) -> Any:
         contextlib.redirect_stdout(io.StringIO()),
         mock.patch.object(torch, "load", return_value=read_checkpoint(checkpoint)),
     ):
-        return _import_oracle().AudioTagging(_network(rate), str(checkpoint), device="cpu")
+        return _import_oracle().AudioTagging(_network(rate), str(checkpoint), device=device)
 
 
 def varied_windows(count: int, samples: int, seed: int = 0) -> Floats:

@@ -6,13 +6,13 @@ python -m benchmarks.separation_speed [--rounds N]
 import argparse
 import statistics
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from benchmarks.clock import CLOCK, DEVICE
 from benchmarks.separation_weights import mixture, seeded, uniform
 from oddear.arrays import Floats
 from oddear.separate.audiosep import AudioSep
@@ -29,10 +29,10 @@ def seeded_network() -> tuple[Network, torch.Tensor]:
     return network.eval().requires_grad_(False), query / query.norm()
 
 
-def cpu_ms(separate: Callable[[Floats], Floats], window: Floats) -> float:
-    start = time.process_time()
+def milliseconds(separate: Callable[[Floats], Floats], window: Floats) -> float:
+    start = CLOCK()
     separate(window)
-    return (time.process_time() - start) * 1000
+    return (CLOCK() - start) * 1000
 
 
 def race(peer: Callable[[Floats], Floats], rounds: int) -> None:
@@ -43,7 +43,7 @@ def race(peer: Callable[[Floats], Floats], rounds: int) -> None:
         ours = AudioSep(graph, "", "").target
         window = mixture(2 * AudioSep.rate)[None]
         error = np.abs(ours(window) - peer(window)).max()  # This also warms both up.
-        times = [[cpu_ms(each, window) for each in (peer, ours)] for _ in range(rounds)]
+        times = [[milliseconds(each, window) for each in (peer, ours)] for _ in range(rounds)]
     peer_ms, our_ms = map(statistics.median, zip(*times, strict=True))
     ratios = [theirs / mine for theirs, mine in times]
     print("| torch, ms a window | oddear | Speed-up (range) | Difference |")
@@ -57,8 +57,12 @@ def race(peer: Callable[[Floats], Floats], rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
-    network, query = seeded_network()
-    race(lambda x: network(torch.from_numpy(x), query).numpy(), parser.parse_args().rounds)
+    network, query = (each.to(DEVICE) for each in seeded_network())
+
+    def peer(window: Floats) -> Floats:
+        return network(torch.from_numpy(window).to(DEVICE), query).cpu().numpy()
+
+    race(peer, parser.parse_args().rounds)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from oddear.embed.panns import overlap
 from oddear.embed.panns.graphs import write_for_cpu, write_for_gpu
 from oddear.embed.panns.probes import disagreement
 from oddear.embed.panns.stages import Stage
-from oddear.embed.panns.weights import BLOCKS, NORM_PARTS
+from oddear.embed.panns.weights import BLOCKS, MEL, NORM_PARTS, STFT, front_end
 from oddear.embed.panns.winograd import tile_axis
 from oddear.runtime import open_session
 
@@ -23,7 +23,9 @@ def test_tiles_filter_an_axis_as_numpy_does(length, tile):
 
 
 def narrow_weights(random):
-    weights, inputs = {}, 1
+    weights, inputs = {f"bn0.{part}": random.uniform(0.5, 1, 64) for part in NORM_PARTS}, 1
+    weights[STFT.format("real")] = np.hanning(512)[None, None]
+    weights[MEL] = random.uniform(0, 1, (257, 64)) ** 100
     for block in BLOCKS:
         for index in (1, 2):
             outputs = 8 + 2 * block + index
@@ -35,7 +37,7 @@ def narrow_weights(random):
     for name in "fc1", "fc_audioset":
         weights[f"{name}.weight"] = random.normal(0, 0.1, (inputs, inputs))
         weights[f"{name}.bias"] = random.normal(0, 0.1, inputs)
-    return weights
+    return {name: array.astype(np.float32) for name, array in weights.items()}
 
 
 @pytest.mark.parametrize("frames", [51, 64, 97, 101, 201, 256, 331, 1001])
@@ -43,14 +45,18 @@ def narrow_weights(random):
 def test_both_kinds_of_graph_agree_at_any_window_length(frames, count, tmp_path):
     random = np.random.default_rng(frames)
     weights = narrow_weights(random)
-    features = list(random.standard_normal((count, frames, 1, 64), np.float32))
+    windows = random.standard_normal((count, (frames - 1) * 160), np.float32) / 10
     embeddings = []
-    for write in write_for_cpu, write_for_gpu:
-        stages = [Stage(tmp_path, plan, gpu=False) for plan in write(weights, frames, tmp_path)]
-        x = features
+    for gpu, write, start in (
+        (False, write_for_cpu, front_end(weights)),
+        (True, write_for_gpu, np.atleast_2d),
+    ):
+        stages = [Stage(tmp_path, plan, gpu) for plan in write(weights, frames, tmp_path)]
+        x = [start(window)[:, None] for window in windows]
         for stage in stages[:-1]:
             x = stage.advance(x)
-        embeddings.append(stages[-1].run(x)[0])
+        last = stages[-1]
+        embeddings.append(np.concatenate([last.run(x[part])[0] for part in last.batches(count)]))
     assert disagreement(*embeddings) < 1e-4
     assert count == 1 or disagreement(embeddings[0][::-1], embeddings[1]) > 1e-3
 

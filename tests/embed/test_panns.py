@@ -166,7 +166,7 @@ def test_the_graph_for_gpus_gives_the_oracles_vectors_on_a_cpu(checkpoint, oracl
     from oddear.embed.panns.convert import convert
 
     convert(checkpoint, scratch / "gpu", 2, gpu=True)
-    windows = varied_windows(2, 64_000)
+    windows = varied_windows(17, 64_000)
     result = Cnn14(scratch / "gpu").embed(windows)
     assert disagreement(result.vectors, oracle.inference(windows)[1]) < 1e-3
     assert result.tags is None

@@ -24,7 +24,7 @@ class AudioSep:
     def __init__(self, graph: Path, query: str, version: str) -> None:
         self.query, self.version = query, version
         try:
-            self._session = open_session(graph)
+            self._session = open_session(graph, gpu=True)
         except Exception as error:  # ONNX Runtime's errors share no other base.
             raise ModelUnavailableError(
                 f"the converted model is damaged; delete {graph.parent} and try again ({error})"

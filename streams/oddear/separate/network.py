@@ -107,7 +107,7 @@ class Network(nn.Module):
         def activate(norm: nn.BatchNorm2d, x: Tensor) -> Tensor:
             return functional.leaky_relu_(norm(x).add_(shifts[norm][:, None, None]), SLOPE)
 
-        window = torch.hann_window(FFT_SIZE)
+        window = torch.hann_window(FFT_SIZE, device=blocks.device)
         spectrum = torch.stft(blocks, FFT_SIZE, HOP, window=window, return_complex=True)
         logits = cast(Tensor, self.base(spectrum.abs().clamp(min=LEAST_MAGNITUDE), activate))
         gain, real, imaginary = logits.unbind(dim=1)

@@ -22,7 +22,8 @@ class Cnn14:
         try:
             manifest = json.loads((folder / MANIFEST).read_bytes())
             with np.load(folder / FRONT_END) as arrays:
-                self._log_mel = LogMel(**arrays)
+                # The graph for GPUs has a front end of its own, and takes one row of samples.
+                self._front_end = np.atleast_2d if manifest["gpu"] else LogMel(**arrays)
             self._stages = [
                 Stage(folder, Plan(**plan), manifest["gpu"]) for plan in manifest["stages"]
             ]
@@ -45,7 +46,7 @@ class Cnn14:
         *earlier, last = self._stages
         results = []
         for part in last.batches(len(windows)):
-            features = [self._log_mel(one)[:, None] for one in windows[part].astype(np.float32)]
+            features = [self._front_end(one)[:, None] for one in windows[part].astype(np.float32)]
             for stage in earlier:
                 features = stage.advance(features)
             results.append(last.run(features))

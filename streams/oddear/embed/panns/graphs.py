@@ -1,4 +1,4 @@
-"""CNN14 as the ONNX graphs that suit a CPU or a GPU, from log-mel frames to embeddings and tags."""
+"""CNN14 as the ONNX graphs that suit a CPU or a GPU, up to its embeddings and tags."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,9 +8,9 @@ import numpy as np
 from oddear.arrays import Ints
 from oddear.embed.graph import Graph
 from oddear.embed.panns import overlap
-from oddear.embed.panns.log_mel import BANDS
+from oddear.embed.panns.log_mel import BANDS, LEAST_POWER, LogMel
 from oddear.embed.panns.stages import Plan
-from oddear.embed.panns.weights import BLOCKS, Layer, Weights, layer
+from oddear.embed.panns.weights import BLOCKS, Layer, Weights, front_end, layer
 from oddear.embed.panns.winograd import FeatureMap, Tiling, convolve, in_order
 
 MapShape = tuple[int, int, int]
@@ -61,9 +61,9 @@ def write_for_cpu(weights: Weights, frames: int, folder: Path) -> list[Plan]:
 
 
 def write_for_gpu(weights: Weights, frames: int, folder: Path) -> list[Plan]:
-    """Plain convolutions, for which cuDNN chooses its own algorithms."""
+    """From the waveform, by plain convolutions, for which cuDNN chooses its own algorithms."""
     graph = Graph(folder / "whole.onnx")
-    x = _input_image(graph, frames)
+    x = _log_mel_image(graph, front_end(weights))
     for block in BLOCKS:
         for index in (1, 2):
             step = layer(weights, block, index)
@@ -72,7 +72,7 @@ def write_for_gpu(weights: Weights, frames: int, folder: Path) -> list[Plan]:
                 x = graph.node("AveragePool", x, kernel_shape=[2, 2], strides=[2, 2])
     _head(graph, weights, graph.node("Transpose", x, perm=[2, 3, 0, 1]))
     graph.save()
-    return [Plan("whole.onnx", _scaled(32, frames))]
+    return [Plan("whole.onnx", _scaled(16, frames))]
 
 
 def _write_layers(weights: Weights, tilings: Tilings, shape: MapShape, path: Path) -> MapShape:
@@ -104,15 +104,26 @@ def _scaled(batch: int, frames: int) -> int:
     return max(1, batch * 201 // max(frames, 201))
 
 
-def _input_image(graph: Graph, frames: int) -> str:
-    features = graph.input("features", [frames, "batch", BANDS])
-    return graph.node("Unsqueeze", graph.node("Transpose", features, perm=[1, 0, 2]), [1])
+def _log_mel_image(graph: Graph, log_mel: LogMel) -> str:
+    """What `log_mel` computes, which on the CPU would take longer than all the rest on a GPU."""
+    size = len(log_mel.taper)
+    waves = np.fft.rfft(np.diag(log_mel.taper.astype(float))).T
+    x = graph.node("Transpose", graph.input("features", [1, "batch", "samples"]), perm=[1, 0, 2])
+    x = graph.node("Pad", x, [0, 0, size // 2] * 2, mode="reflect")
+    x = graph.node("Conv", x, np.vstack([waves.real, waves.imag])[:, None], strides=[log_mel.hop])
+    x = graph.node("Transpose", graph.node("Mul", x, x), perm=[0, 2, 1])
+    x = graph.node("MatMul", x, np.vstack([log_mel.filters] * 2))
+    x = graph.node("Log", graph.node("Max", x, np.array([LEAST_POWER])))
+    x = graph.node("Add", graph.node("Mul", x, log_mel.scale * 10 / np.log(10)), log_mel.shift)
+    return graph.node("Unsqueeze", x, [1])
 
 
 def _first_layer(graph: Graph, frames: int, first: Layer) -> FeatureMap:
     """With one input channel, an output is a product with its nine neighbours and a one."""
     picks, one = np.eye(10, 9).reshape(10, 1, 3, 3), np.eye(10)[9]
-    patches = graph.node("Conv", _input_image(graph, frames), picks, one, pads=[1] * 4)
+    features = graph.input("features", [frames, "batch", BANDS])
+    image = graph.node("Unsqueeze", graph.node("Transpose", features, perm=[1, 0, 2]), [1])
+    patches = graph.node("Conv", image, picks, one, pads=[1] * 4)
     patches = graph.node("Transpose", patches, perm=[2, 3, 0, 1])
     widen = np.vstack([first.kernel.reshape(-1, 9).T, first.bias])
     return FeatureMap(patches, frames * BANDS, len(first.bias), _grid(frames, BANDS), widen)

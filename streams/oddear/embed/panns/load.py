@@ -12,7 +12,7 @@ from oddear.embed.settings import EmbedSettings, ModelSettings
 from oddear.errors import ModelUnavailableError
 from oddear.runtime import has_gpu
 
-_FORMAT = 2
+_FORMAT = 3
 """Raise this when conversion writes anything different, so that caches are made anew."""
 
 

@@ -10,6 +10,7 @@ from oddear.arrays import Floats
 
 BANDS = 64
 FRAMES_PER_SECOND = 100
+LEAST_POWER = 1e-10
 
 
 @dataclass(frozen=True)
@@ -28,5 +29,5 @@ class LogMel:
         squares = scipy.fft.rfft(frames * self.taper).view(np.float32)
         squares *= squares
         power = (squares[:, ::2] + squares[:, 1::2]) @ self.filters
-        features: Floats = 10 * np.log10(np.maximum(power, 1e-10)) * self.scale + self.shift
+        features: Floats = 10 * np.log10(np.maximum(power, LEAST_POWER)) * self.scale + self.shift
         return features

@@ -25,20 +25,26 @@ class Plan:
 
 class Stage:
     def __init__(self, folder: Path, plan: Plan, gpu: bool) -> None:
-        self._batch = plan.batch
+        self._batch, self._gpu = plan.batch, gpu
         self._session = open_session(folder / plan.graph, gpu=gpu)
         self._for_few = open_session(folder / plan.for_few) if plan.for_few else self._session
         self._for_overlap = open_session(folder / plan.for_overlap) if plan.for_overlap else None
 
     def batches(self, count: int) -> list[slice]:
         """A small remainder joins the last batch: by itself it would read the weights again."""
-        starts = range(0, max(1, count - self._batch // 2), self._batch)
+        remainder = 0 if self._gpu else self._batch // 2
+        starts = range(0, max(1, count - remainder), self._batch)
         return [slice(*ends) for ends in pairwise([*starts, count])]
 
     def run(self, features: list[Floats]) -> list[Floats]:
         """The graph's outputs for one batch."""
-        session = self._for_few if 4 * len(features) <= self._batch else self._session
-        return list(session.run(None, {"features": np.concatenate(features, axis=1)}))
+        count = len(features)
+        session = self._for_few if 4 * count <= self._batch else self._session
+        if self._gpu and count > 1:
+            # cuDNN keeps plans for few sizes of batch, and a new one costs as much as 400 windows.
+            features = features + features[:1] * (self._batch - count)
+        outputs = session.run(None, {"features": np.concatenate(features, axis=1)})
+        return [output[:count] for output in outputs] if self._gpu else list(outputs)
 
     def advance(self, features: list[Floats]) -> list[Floats]:
         """Each window's `[rows, 1, channels]` after this stage."""
