@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from oddear.pipeline.events import Location, Rejection, stable_id
-from oddear.pipeline.records import Record, sender_of
+from oddear.pipeline.events import Rejection
+from oddear.pipeline.records import Record, reject
 
 _RECORD_OVERHEAD_BYTES = 1024
 
@@ -98,17 +98,7 @@ class Lane:
         return record
 
     def reject(self, topic: str, record: Record, cause: str, reason: str) -> Rejection:
-        partition, offset = record.position
-        return Rejection(
-            id=stable_id(self.inherited.note.origin, partition, offset),
-            device=sender_of(record)[0],
-            clip=None,
-            cause=cause,
-            reason=reason,
-            record=Location(
-                topic=topic, partition=partition, first_offset=offset, last_offset=offset
-            ),
-        )
+        return reject(record, topic, self.inherited.note.origin, cause, reason)
 
     def offer(self, mark: Mark) -> None:
         """Keeps the older mark until it is passed, or a busy lane would never reach one."""

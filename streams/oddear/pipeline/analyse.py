@@ -11,10 +11,10 @@ from oddear.audio.cut import Cut, mix_down
 from oddear.errors import BadAudioError
 from oddear.health.head import READINGS
 from oddear.pipeline.chunks import Draft, OpenClips
-from oddear.pipeline.events import Location, Rejection, stable_id
+from oddear.pipeline.events import Rejection
 from oddear.pipeline.listener import Listener
 from oddear.pipeline.messages import Piece, rows_of
-from oddear.pipeline.records import Record, UnusableError, parse, sender_of
+from oddear.pipeline.records import Record, UnusableError, parse, reject
 from oddear.pipeline.settings import AnalyseSettings
 
 # About 64 windows and as many seconds: enough to keep a model busy, and soon done.
@@ -66,18 +66,8 @@ class Analyser:
         try:
             yield from self._clips.take(parse(record))
         except BadAudioError as error:
-            partition, offset = record.position
-            device, clip = sender_of(record)
-            yield Rejection(
-                id=stable_id(self._origin, partition, offset),
-                device=device,
-                clip=clip,
-                cause=error.cause if isinstance(error, UnusableError) else "decode",
-                reason=str(error),
-                record=Location(
-                    topic=self._topic, partition=partition, first_offset=offset, last_offset=offset
-                ),
-            )
+            cause = error.cause if isinstance(error, UnusableError) else "decode"
+            yield reject(record, self._topic, self._origin, cause, str(error))
 
     def _analyse(self, items: Iterable[Draft | Rejection], now: float) -> Iterator[Analysed]:
         started = time.perf_counter()

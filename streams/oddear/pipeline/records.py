@@ -13,6 +13,7 @@ from oddear.audio.decode import Audio, open_audio
 from oddear.audio.limits import MAX_CHANNELS, MAX_NAME_BYTES, MAX_RATE, MIN_RATE, most_file_frames
 from oddear.audio.pcm import ENCODINGS, decode_pcm
 from oddear.errors import BadAudioError
+from oddear.pipeline.events import Location, Rejection, stable_id
 from oddear.pipeline.messages import Position
 
 MAX_RECORD_BYTES = 64 * 2**20
@@ -139,13 +140,21 @@ def parse(record: Record) -> Upload:
     )
 
 
-def sender_of(record: Record) -> tuple[str | None, str | None]:
-    """The device and clip, as far as even an unusable record shows them."""
+def reject(record: Record, topic: str, origin: str, cause: str, reason: str) -> Rejection:
+    """It names the device and clip, as far as even an unusable record shows them."""
     clip = next((raw for name, raw in record.headers if name.lower() == "clip"), None)
     device, clip_id = (
         raw[:MAX_NAME_BYTES].decode(errors="replace") if raw else None for raw in (record.key, clip)
     )
-    return device, clip_id
+    partition, offset = record.position
+    return Rejection(
+        id=stable_id(origin, partition, offset),
+        device=device,
+        clip=clip_id,
+        cause=cause,
+        reason=reason,
+        record=Location(topic=topic, partition=partition, first_offset=offset, last_offset=offset),
+    )
 
 
 def _text(raw: bytes | None, cause: str, what: str) -> str:
