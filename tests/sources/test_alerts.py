@@ -184,7 +184,8 @@ def test_a_muted_device_raises_no_alert_until_it_is_unmuted(oddear, kafka, start
         assert seen[0].anomalous
         assert {each.device for each in read_alerts(kafka, follow=False)} == {"bowl-2"}
 
-        oddear("alerts", "unmute", "--device", "bowl-1")
+        assert "check its name" in oddear("alerts", "unmute", "--device", "bowl1").stderr
+        assert "check its name" not in oddear("alerts", "unmute", "--device", "bowl-1").stderr
         go_silent("bowl-1", sender)
         wait_for_alert("bowl-1")
 

@@ -19,6 +19,8 @@ from oddear.kafka.steer import Steering
 from oddear.pipeline.events import Alert
 from oddear.pipeline.messages import Mute
 
+_WAIT_SECONDS = 10
+
 _group_option = click.option("--group", default="default", show_default=True, help="The group.")
 _device_option = click.option("--device", help="One device.  [default: the whole group]")
 
@@ -101,5 +103,9 @@ def _mute_until(kafka: KafkaSettings, group: str, device: str | None, until: flo
                 f"; did you mean {name}?" for name in get_close_matches(group, known, 1)
             )
             say(f"no audio has been heard yet from the group {group}{nearest}")
-        steering.send(group, [Mute(device, until)])
+        offset = steering.send(group, [Mute(device, until)])
+        if device and group in known:
+            report = steering.wait_until_applied(group, offset, _WAIT_SECONDS)
+            if report and offset in report.strangers:
+                say(f"no audio has been heard yet from {device} in that group; check its name")
     return f"the group {group}" if device is None else f"{device} in the group {group}"

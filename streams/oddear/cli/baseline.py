@@ -93,6 +93,7 @@ def reset(group: str, wait_seconds: float, yes: bool, kafka: KafkaSettings) -> N
 def accept(device: str, group: str, wait_seconds: float, kafka: KafkaSettings) -> None:
     """Take DEVICE's present sound, and its present faults, for normal."""
     _steer(kafka, group, Accept(device), wait_seconds)
+    say(f"{device}: the faults of its latest clip, and its next five minutes, count as normal")
 
 
 @command.command()

@@ -15,7 +15,7 @@ from oddear.kafka.store import DamagedError, Packed
 from oddear.packing import pack
 from oddear.pipeline.events import Alert, Event
 from oddear.pipeline.judge import Judge
-from oddear.pipeline.messages import Accept, Forget, Message, Position
+from oddear.pipeline.messages import Accept, Forget, Message, Mute, Position
 from oddear.pipeline.settings import JudgeSettings
 
 _log = logging.getLogger(__name__)
@@ -98,8 +98,8 @@ class Groups:
             return None
         group = self.loaded.get(name) or self._load(name)
         self.loaded.move_to_end(name)
-        named = (m.device for m in messages if isinstance(m, Accept | Forget))
-        if not all(map(group.judge.knows, named)):
+        named = (m.device for m in messages if isinstance(m, Accept | Forget | Mute))
+        if not all(map(group.judge.knows, filter(None, named))):
             group.strangers = [*group.strangers[-9:], offset]
         group.refits.offset, started = offset, time.thread_time()
         try:

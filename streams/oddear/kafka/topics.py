@@ -1,5 +1,6 @@
 """Creates oddear's topics, where it may."""
 
+import logging
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,6 +12,8 @@ from confluent_kafka.cimpl import NewTopic
 from oddear.errors import OddearError
 from oddear.kafka.connection import check_connection, client_config, explain
 from oddear.kafka.settings import KafkaSettings
+
+_log = logging.getLogger(__name__)
 
 # A piece of 30 wide vectors on two tracks can exceed Kafka's default of 1 MB.
 MAX_WINDOWS_RECORD_BYTES = 8_000_000
@@ -42,6 +45,7 @@ def ensure_topics(settings: KafkaSettings, topics: Iterable[str]) -> dict[str, i
     cluster = check_connection(settings, topics)
     if missing := [topic for topic in topics if topic not in cluster.topics]:
         _create(settings, missing, cluster)
+        _log.info("created the topics %s", ", ".join(missing))
     deadline = time.monotonic() + settings.connect_seconds
     while unled := [topic for topic in topics if not _is_led(cluster, topic)]:
         if time.monotonic() > deadline:
