@@ -254,9 +254,9 @@ def test_bare_pcm_on_standard_input_is_passed_on_as_it_is(topic, noise):
     assert topic.records()[-1].offset == 5_001
 
 
-@pytest.mark.parametrize("form", ["arecord", "arecord with a rate", "flac"])
+@pytest.mark.parametrize("form", ["arecord", "arecord with a rate", "FLAC", "WAV"])
 def test_a_header_on_standard_input_is_read_and_not_sent_as_sound(topic, noise, form):
-    data = saved(noise, "FLAC") if form == "flac" else endless_wav(noise)
+    data = saved(noise, form) if form.isupper() else endless_wav(noise)
     assert send_input(data, *["--rate", RATE] * form.endswith("rate"))[0] == 0
     np.testing.assert_array_equal(topic.runs()[0][1], noise / 2**15)
     assert "cut_short" not in topic.records()[-1].headers
@@ -267,6 +267,7 @@ def test_standard_input_that_is_not_what_was_said_is_a_failure(topic, noise):
         (b"", [], "it is empty"),
         (noise.tobytes(), [], "give --rate"),
         (noise.tobytes()[:9_999], ["--rate", RATE], "check --encoding"),
+        (saved(noise, "WAV") + noise.tobytes(), [], "past the length in its WAV header"),
     ]:
         status, message = send_input(data, *flags)
         assert status == 1

@@ -108,7 +108,12 @@ def command(
         else:
             with progress("sending") as show:
                 for number, file in enumerate(files, 1):
-                    send(file)
+                    try:
+                        send(file)
+                    except KeyboardInterrupt:
+                        say(f"stopped in {file}; delivering the files before it (Ctrl-C gives up)")
+                        sender.flush()
+                        raise
                     show(number / len(files))
     if not watching:
         say(f"sent {len(files) - unsent} file(s) to {kafka.audio_topic}")

@@ -13,6 +13,7 @@ from oddear.errors import BadAudioError
 from oddear.kafka.sender import LIVE_CHUNK_SECONDS
 
 _HEAD_BYTES = 512
+_TAG_BYTES = 4_096
 _MAGICS = (b"RIFF", b"RIFX", b"RF64", b"FORM", b"fLaC", b"OggS", b"ID3\3", b"ID3\4")
 
 
@@ -37,6 +38,7 @@ class Pipe:
         self._pieces = pieces
         self._held = b""
         self._error: Exception | None = None
+        self._taken = 0
 
     def head(self) -> bytes:
         while len(self._held) < _HEAD_BYTES and (piece := self._next()):
@@ -48,16 +50,24 @@ class Pipe:
         self._held = held[size:]
         return held[:size]
 
+    def exceeds(self, size: int) -> bool:
+        """Whether it holds more than this many bytes in all, reading on to see."""
+        while self._taken <= size and self._next():
+            pass
+        return self._taken > size
+
     def check(self) -> None:
         if self._error is not None:
             raise self._error
 
     def _next(self) -> bytes:
         try:
-            return next(filter(None, self._pieces), b"")
+            piece = next(filter(None, self._pieces), b"")
         except Exception as error:
             self._error = error
             return b""
+        self._taken += len(piece)
+        return piece
 
 
 def has_header(pipe: Pipe) -> bool:
@@ -68,7 +78,7 @@ def has_header(pipe: Pipe) -> bool:
 def decoded(pipe: Pipe, endless: bool | None) -> Iterator[Feed]:
     """Any format that a file may have, if it can be read from front to back."""
     try:
-        unset = extent(io.BytesIO(pipe.head())) == "unset"
+        unset = extent(io.BytesIO(head := pipe.head())) == "unset"
         bytes_say: Extent | None = "unset" if unset or endless else None
         container = open_container(pipe, bytes_say)
     except BadAudioError:
@@ -79,6 +89,12 @@ def decoded(pipe: Pipe, endless: bool | None) -> Iterator[Feed]:
         try:
             yield from audio.blocks(LIVE_CHUNK_SECONDS)
             feed.cut_short = audio.cut_short
+            stated = int.from_bytes(head[4:8], "little")
+            if head.startswith(b"RIFF") and not bytes_say and pipe.exceeds(stated + _TAG_BYTES):
+                raise BadAudioError(
+                    "it goes on past the length in its WAV header, and the rest was not sent; "
+                    "save it as a file, which is read to its end"
+                )
         finally:
             pipe.check()
 
