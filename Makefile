@@ -43,5 +43,5 @@ $(VENV)/.test: $(VENV)/.oddear
 
 $(VENV)/.torch: $(VENV)/.test
 	$(INSTALL) ".[test,test-torch]"
-	$(BIN)/hf download --quiet FacebookAI/roberta-base tokenizer.json
+	$(BIN)/python -c "import huggingface_hub as hub; hub.hf_hub_download('FacebookAI/roberta-base', 'tokenizer.json')"
 	touch $@
