@@ -56,7 +56,8 @@ def with_tone(sound: Floats, rng: Generator) -> Floats:
 
 def clipped(sound: Floats, rng: Generator) -> Floats:
     """The gain has been turned far up."""
-    return np.clip(sound / np.quantile(np.abs(sound), rng.uniform(0.85, 0.9)), -1, 1)
+    loud: Floats = sound / np.quantile(np.abs(sound), rng.uniform(0.85, 0.9))
+    return loud.clip(-1, 1)
 
 
 def with_hum(sound: Floats, rng: Generator) -> Floats:

@@ -90,7 +90,8 @@ class Bank:
 
     def _barring(self, squared: Ints, sources: Ints) -> Ints:
         barred = (sources[:, None] == self.sources[: self.top]) | ~self.used[: self.top]
-        return np.maximum(squared, (barred * np.int32(FAR))[:, None])
+        allowed: Ints = np.maximum(squared, (barred * np.int32(FAR))[:, None])
+        return allowed
 
     def _remember(self, points: Ints, squared: Ints) -> None:
         for point, distances in zip(points[-_REMEMBERED:], squared[-_REMEMBERED:], strict=True):

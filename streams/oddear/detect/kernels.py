@@ -46,7 +46,7 @@ def measure(points: Ints, rows: Ints, slots: Ints, edges: Ints, squared: Ints) -
 
 
 @_compiled
-def _enlist(keys: Ints, key: int) -> None:
+def _enlist(keys: Ints, key: np.int64) -> None:
     """Puts a key that is under the horizon in its place; one pushed out becomes the horizon."""
     horizon = keys[-1]
     at = len(keys) - 1

@@ -36,7 +36,7 @@ class Learner:
 
     def explain(self, clip: Clip, scores: Floats, probability: float, *, odd: bool) -> Verdict:
         scorer, refits = self.memory.scorer, self.schedule.refits
-        oddest = take(clip.views, scores[:, 2].argmax(keepdims=True))
+        oddest = take(clip.views, np.array([scores[:, 2].argmax()]))
         nearest = scorer.score(oddest, np.array([clip.source])).nearest[0]
         verdict = explain(
             scorer, clip.views, scores, nearest, probability, odd=odd, mapped=refits > 0

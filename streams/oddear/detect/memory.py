@@ -46,7 +46,7 @@ class Memory:
 
     def rows_of(self, device: str) -> Ints:
         slots = self.scorer.slots
-        return slots[self.owners[slots] == _number(device)]
+        return slots.compress(self.owners[slots] == _number(device))
 
     def holds(self, views: Views) -> bool:
         """Whether every window is an exact copy of a row, as in a loop or digital silence."""
@@ -62,7 +62,7 @@ class Memory:
 
     def rows_from(self, source: int) -> Ints:
         slots = self.scorer.slots
-        return slots[self.scorer.sources[slots] == source]
+        return slots.compress(self.scorer.sources[slots] == source)
 
     def admit(self, device: str, source: int, views: Views, *, vouched: bool = False) -> Ints:
         views = take(views, slice(self.capacity // 2))

@@ -58,7 +58,7 @@ class Scorer:
         self.textures = np.zeros((size, DIMENSIONS), np.float16)
         """By slot: the row's texture vector."""
         # Each is a centre and a spread: for every detector and facet, then for every detector.
-        self._facet_scale = np.stack(
+        self._facet_scale: Floats = np.stack(
             [np.zeros((2, self._bank.facets)), np.ones((2, self._bank.facets))]
         )
         self._pooled_scale = np.array([[0.0, 0.0], [1.0, 1.0]])
@@ -98,7 +98,7 @@ class Scorer:
             return Scores(zeros, zeros, zeros, none, none[:, 0])
         squared = self._bank.squared_distances(to_points(views)[0], sources)
         factors, near = self._lof.score(squared)
-        covered = (squared < self._radii.covers[:, : self._bank.top]).any(axis=-1)
+        covered = np.asarray((squared < self._radii.covers[:, : self._bank.top]).any(axis=-1))
         ratios = np.stack([factors, self._radii.score(squared)], axis=1)
         ratios = np.where(covered[:, None], np.minimum(ratios, 1), ratios)
         both = _scaled(self._pooled(np.log(ratios)), self._pooled_scale)

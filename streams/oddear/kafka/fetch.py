@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import cast
 
 from confluent_kafka import Message
 
@@ -25,7 +26,7 @@ class Fetcher:
 
         def take(message: Message) -> None:
             position = Position(message.partition() or 0, message.offset() or 0)
-            headers = list(dict(message.headers() or ()).items())
+            headers = cast(list[tuple[str, bytes | None]], message.headers() or [])
             record = Record(message.key(), message.value(), headers, 0, position)
             with suppress(BadAudioError):  # The worker rejected it too.
                 upload = parse(record)

@@ -1,6 +1,6 @@
 """What a judge keeps on each device."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from oddear.arrays import State
 from oddear.health.standing import Standing
@@ -60,4 +60,4 @@ class Device:
     @classmethod
     def restore(cls, state: State) -> "Device":
         parts, standing = Parts.restore(state["parts"]), Standing.restore(state["standing"])
-        return cls(**state | {"parts": parts, "standing": standing})
+        return replace(cls(**state), parts=parts, standing=standing)
