@@ -25,7 +25,7 @@ RATE = 16_000
 
 
 def measure(what: str, *arguments: object, output: Path | None = None) -> None:
-    """One run, start-up included. Memory is that of its largest process."""
+    """One run, start-up included. CPU time counts its children; memory is its largest process's."""
     command = [sys.executable, *map(str, arguments)]
     with Path(output or os.devnull).open("wb") as stdout:
         started = time.monotonic()

@@ -2,22 +2,17 @@
 
 import hashlib
 import os
-import queue
-import struct
-import subprocess
-import sys
 import threading
 from collections import OrderedDict
 from concurrent.futures import Future
-from contextlib import suppress
-from typing import IO, Protocol
+from typing import Protocol
 
 from oddear.arrays import State
+from oddear.child import Child, serve
 from oddear.detect.clusters import refit
 from oddear.errors import OddearError
 from oddear.packing import pack, unpack
 
-_LENGTH = struct.Struct("<Q")
 _ATTEMPTS = 3
 _KEPT = 2048
 """Results wait to be collected; those of groups that moved away never are."""
@@ -53,7 +48,7 @@ class ProcessRefits:
         self._changed = threading.Condition()
         self._waiting: OrderedDict[str, tuple[bytes, Future[State]]] = OrderedDict()
         self._results: dict[str, Future[State]] = {}
-        self._child: subprocess.Popen[bytes] | None = None
+        self._child: Child | None = None
         self._thread = threading.Thread(target=self._run, name="refits", daemon=True)
         self._closed = False
 
@@ -109,11 +104,9 @@ class ProcessRefits:
             with self._changed:
                 if self._closed:
                     raise OddearError("the refit process has been closed")
-                child = self._child = self._child or _spawn()
-            assert child.stdin and child.stdout
-            with suppress(BrokenPipeError, EOFError):
-                _write(child.stdin, job)
-                return unpack(_read(child.stdout))
+                child = self._child = self._child or Child(__name__)
+            if (answer := child.ask(job)) is not None:
+                return unpack(answer)
             status = self._reap()
         raise OddearError(
             f"the refit process died {_ATTEMPTS} times on one job, last with status {status}; "
@@ -123,58 +116,9 @@ class ProcessRefits:
     def _reap(self) -> int | None:
         with self._changed:
             child, self._child = self._child, None
-        if child is None:
-            return None
-        with suppress(BrokenPipeError), child:
-            child.kill()
-        return child.returncode
-
-
-def _spawn() -> subprocess.Popen[bytes]:
-    """Not `multiprocessing`, which would run the user's script again in the child."""
-    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | threads | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-        process_group=0,  # Ctrl-C reaches only the terminal's foreground group.
-    )
-
-
-def _write(stream: IO[bytes], message: bytes) -> None:
-    stream.write(_LENGTH.pack(len(message)) + message)
-    stream.flush()
-
-
-def _read(stream: IO[bytes]) -> bytes:
-    header = stream.read(_LENGTH.size)
-    if len(header) == _LENGTH.size:
-        (length,) = _LENGTH.unpack(header)
-        if len(message := stream.read(length)) == length:
-            return message
-    raise EOFError
-
-
-def _serve() -> None:
-    os.nice(10)
-    jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    # Whatever a library prints must not end up among the results.
-    results, requests = os.fdopen(os.dup(1), "wb"), os.fdopen(os.dup(0), "rb")
-    os.dup2(2, 1)
-
-    def listen() -> None:
-        """The pipe closes however the parent ends, and even in the middle of a job."""
-        with suppress(EOFError):
-            while True:
-                jobs.put(_read(requests))
-        os._exit(0)
-
-    threading.Thread(target=listen, daemon=True).start()
-    with suppress(BrokenPipeError):
-        while True:
-            _write(results, pack(refit(unpack(jobs.get()))))
+        return child.close() if child else None
 
 
 if __name__ == "__main__":
-    _serve()
+    os.nice(10)
+    serve(lambda job: pack(refit(unpack(job))))

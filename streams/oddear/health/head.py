@@ -2,7 +2,8 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,7 @@ class Health:
 
     def __init__(self, model: Path | None = None) -> None:
         """`model` is a retrained head or the published `audio_health.onnx`."""
-        path = model or SHIPPED
+        path = self._path = model or SHIPPED
         try:
             weights = path.read_bytes()
             self._session = open_session(weights)
@@ -49,6 +50,10 @@ class Health:
         np.empty(16 << 20, np.uint8)
         name = "audio-health-nano" if self._published else "oddear-health"
         self.version = f"{name}-{hashlib.sha256(weights).hexdigest()[:8]}"
+
+    def __reduce__(self) -> tuple[Callable[[Path], "Health"], tuple[Path]]:
+        """Another process opens the model for itself, once."""
+        return _opened, (self._path.absolute(),)
 
     def read(self, seconds: Sequence[tuple[Floats, int]]) -> Floats:
         """`[len(seconds), len(READINGS)]` from `([frames, channels], rate)` of up to 1 s each."""
@@ -72,6 +77,11 @@ class Health:
             row[:known] = given.reshape(known)
         probabilities: Floats = (1 + np.tanh(logits / 2)) / 2
         return probabilities
+
+
+@cache
+def _opened(model: Path) -> Health:
+    return Health(model)
 
 
 class _Second:

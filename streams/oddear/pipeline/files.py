@@ -1,18 +1,16 @@
-"""Runs files through analyse, with no broker, on every core."""
+"""Runs files through analyse, with no broker."""
 
 import os
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from oddear.audio.files import find_audio
 from oddear.errors import BadAudioError, OddearError
-from oddear.pipeline.analyse import Analysed, batches, hear
+from oddear.pipeline.analyse import batches
 from oddear.pipeline.chunks import Draft, OpenClips
+from oddear.pipeline.cores import hear_all
 from oddear.pipeline.events import stable_id
 from oddear.pipeline.listener import Listener
 from oddear.pipeline.messages import Piece, Position, Seed
@@ -47,24 +45,11 @@ def audio_files(paths: Iterable[Path]) -> list[Path]:
 def pieces_of(listener: Listener, files: list[Path], observer: Observer) -> Iterator[Piece]:
     """In order. Each file is a clip, and each folder a device."""
     origins: list[str] = []
-
-    def finish(batch: Future[Analysed]) -> Iterator[Piece]:
-        for piece in batch.result().pieces[GROUP]:
+    for analysed in hear_all(listener, batches(_drafts(listener, files, origins, observer))):
+        for piece in analysed.pieces[GROUP]:
             # An event's id then follows its file, whatever else was scanned with it.
             piece.origin, piece.offset, piece.first_offset = origins[piece.offset], 0, 0
             yield piece
-
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = min(cores or 1, 16)
-    # BLAS rounds otherwise on several threads, and the vectors must be a worker's.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[Analysed]] = deque()
-        for batch in batches(_drafts(listener, files, origins, observer)):
-            running.append(pool.submit(hear, listener, batch, "", 0))
-            if len(running) > threads:
-                yield from finish(running.popleft())
-        for remaining in running:
-            yield from finish(remaining)
 
 
 def parts_of(listener: Listener, files: list[Path], observer: Observer) -> Iterator[Part]:
