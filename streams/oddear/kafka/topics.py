@@ -39,13 +39,16 @@ def worker_topics(settings: KafkaSettings) -> list[str]:
     ]
 
 
-def ensure_topics(settings: KafkaSettings, topics: Iterable[str]) -> dict[str, int]:
+def ensure_topics(
+    settings: KafkaSettings, topics: Iterable[str], *, notice: bool = True
+) -> dict[str, int]:
     """Checks the connection, creates the missing topics, and gives each one's partition count."""
     topics = list(topics)
     cluster = check_connection(settings, topics)
     if missing := [topic for topic in topics if topic not in cluster.topics]:
         _create(settings, missing, cluster)
-        _log.info("created the topics %s", ", ".join(missing))
+        if notice:
+            _log.info("created %s, which no worker had made yet", ", ".join(missing))
     deadline = time.monotonic() + settings.connect_seconds
     while unled := [topic for topic in topics if not _is_led(cluster, topic)]:
         if time.monotonic() > deadline:

@@ -40,7 +40,7 @@ _LEAVE_SECONDS = 2.5
 
 
 def connect(kafka: KafkaSettings, worker: WorkerSettings, metrics: Metrics) -> Shared:
-    partitions = ensure_topics(kafka, worker_topics(kafka))
+    partitions = ensure_topics(kafka, worker_topics(kafka), notice=False)
     require_compaction(kafka)
     outbox, index = Outbox(kafka, patient=True), Index(kafka, patient=True)
     log = Log(kafka, index, outbox)
