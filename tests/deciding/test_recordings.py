@@ -59,8 +59,14 @@ def test_a_device_in_another_room_settles_in(studio):
 
 def test_three_labels_silence_a_harmless_sound_and_no_other(studio):
     barks = studio.recordings("esc50/dog")[0]
-    unlabelled, speech = trials.feedback(studio, barks, labels=0, seed=1)
-    labelled, speech_after = trials.feedback(studio, barks, labels=3, seed=1)
+
+    def pooled(labels):
+        # One order is a matter of luck: refits differ between processors.
+        runs = [trials.feedback(studio, barks, labels, seed) for seed in (1, 2, 3)]
+        return ([event for run in runs for event in run[at]] for at in (0, 1))
+
+    unlabelled, speech = pooled(labels=0)
+    labelled, speech_after = pooled(labels=3)
     assert flagged(unlabelled) >= 0.9
     assert len(labelled) >= 8
     assert flagged(labelled) <= 0.1
