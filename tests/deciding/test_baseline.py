@@ -257,3 +257,10 @@ def test_a_scan_takes_labels(sounds):
 
     assert odd(dict.fromkeys(range(4), "anomaly")) == [True] * 6
     assert odd(dict.fromkeys(range(3), "rare")) == [False] * 6
+
+
+def test_copies_of_an_odd_file_among_distinct_ones_do_not_pass_for_a_loop(sounds):
+    clips = [*sounds["gear"][:100], *[sounds["machine"][0]] * 4]
+    views = {"texture": np.concatenate([clip["texture"] for clip in clips])}
+    verdicts = conclude_all(views, np.arange(4 * len(clips)) // 4, DetectSettings())
+    assert all(verdicts[source].odd for source in range(100, 104))

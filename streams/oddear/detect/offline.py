@@ -1,11 +1,12 @@
 """Verdicts on a whole collection at once, some of which may be anomalous."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from oddear.arrays import Ints, Views
+from oddear.arrays import Floats, Ints, Views
 from oddear.detect.calibration import Calibration
 from oddear.detect.ranking import rank
 from oddear.detect.settings import DetectSettings
@@ -14,6 +15,7 @@ from oddear.detect.verdict import Label, Verdict, as_columns, explain, take
 FEWEST_CLIPS = 5
 FEWEST_WINDOWS = 12
 _MOST_CALIBRATING = 2000
+_FEWEST_COPIES_IN_A_LOOP = 3
 
 
 def conclude_all(
@@ -44,10 +46,11 @@ def conclude_all(
         sound = _sample({source: rows for source, rows in clips.items() if source not in barred})
         normal = {source: scores.combined[rows] for source, rows in sound.items()}
     calibration = Calibration.of(normal)
+    looped = _looped_shares(views, baseline or (views, sources))
     verdicts = {}
     for source, rows in clips.items():
         combined = scores.combined[rows]
-        probability = calibration.probability(combined)
+        probability = max(calibration.probability(combined), float(looped[rows].min()))
         nearest = scores.nearest[rows[combined.argmax()]]
         label = labels.get(source)
         odd = label == "anomaly" if label else probability < settings.false_alarm_rate
@@ -56,6 +59,19 @@ def conclude_all(
         )
         verdicts[source] = replace(verdict, refit=1)
     return verdicts
+
+
+def _looped_shares(views: Views, known: tuple[Views, Ints]) -> Floats:
+    """Where the known audio is a loop, the share of its clips that hold each window; otherwise 0.
+
+    A loop has only a few distinct scores, so a fitted tail may take its highest for an outlier.
+    """
+    theirs = [hash(row.tobytes()) for row in known[0]["texture"]]
+    copies = Counter(row for row, _ in set(zip(theirs, known[1].tolist(), strict=True)))
+    usual = float(np.median([copies[row] for row in theirs]))
+    counts = np.array([copies[hash(row.tobytes())] for row in views["texture"]])
+    in_loop = (usual >= _FEWEST_COPIES_IN_A_LOOP) & (counts >= usual / 2)
+    return np.where(in_loop, counts / len(np.unique(known[1])), 0)
 
 
 def _enough(sources: Ints) -> bool:
