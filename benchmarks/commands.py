@@ -71,6 +71,7 @@ def main() -> None:
         # In a process of its own, since a child's peak memory starts from its parent's.
         with ProcessPoolExecutor(1) as pool:
             pool.submit(write_inputs, arguments.data, folder, arguments.hours).result()
+        os.sync()  # Or the first commands would wait behind those writes.
         few, many, hour, events = (folder / n for n in ("few", "many", "hour.wav", "events.jsonl"))
         one, oddear = few / "0000.wav", ("-m", "oddear")
         texture = "--embedder", "texture"
