@@ -37,7 +37,7 @@ def tokenizer():
 
     path = try_to_load_from_cache("FacebookAI/roberta-base", "tokenizer.json")
     if not isinstance(path, str):
-        pytest.skip("needs the tokenizer: hf download FacebookAI/roberta-base tokenizer.json")
+        pytest.skip("needs RoBERTa's tokenizer, which `make test-torch` downloads")
     return Path(path)
 
 
