@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 DATA ?= ../shared
 BIN := $(VENV)/bin
@@ -31,6 +31,7 @@ schemas: $(VENV)/.oddear
 	$(BIN)/python -m oddear.pipeline.schemas schemas
 
 $(BIN)/python:
+	@command -v $(PYTHON) >/dev/null || { echo "oddear needs $(PYTHON); or set PYTHON=PATH"; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.oddear: pyproject.toml constraints.txt | $(BIN)/python

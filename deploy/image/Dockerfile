@@ -3,7 +3,7 @@
 #   docker build -f deploy/image/Dockerfile -t oddear:texture --target texture .
 
 # The full image has the compiler that a dependency with no wheel for this processor needs.
-FROM python:3.11-bookworm AS install
+FROM python:3.14-trixie AS install
 COPY LICENSE NOTICE.md README.md constraints.txt pyproject.toml /source/
 COPY streams /source/streams
 ENV PIP_CONSTRAINT=/source/constraints.txt
@@ -17,7 +17,7 @@ RUN /opt/oddear/bin/oddear models fetch panns --cache-dir /models \
     && rm /models/downloads/*.pth \
     && chmod -R a+rX /models
 
-FROM python:3.11-slim-bookworm AS texture
+FROM python:3.14-slim-trixie AS texture
 RUN useradd --uid 10001 --gid 0 --home-dir /tmp --no-create-home oddear \
     && install -d -o oddear -g 0 -m 0770 /data /models /secrets
 COPY --from=install /opt/oddear /opt/oddear
