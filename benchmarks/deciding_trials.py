@@ -1,7 +1,6 @@
 """The trials of the deciding benchmark, which the tests also run."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 import scipy.signal
@@ -12,11 +11,10 @@ from oddear.demo.sounds import Bowl, eating
 from oddear.pipeline.events import Event
 from oddear.pipeline.messages import Freeze
 
-Item = TypeVar("Item")
 Events = list[Event]
 
 
-def shuffled(items: Sequence[Item], seed: int) -> list[Item]:
+def shuffled[Item](items: Sequence[Item], seed: int) -> list[Item]:
     return [items[at] for at in np.random.default_rng(seed).permutation(len(items))]
 
 

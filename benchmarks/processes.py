@@ -9,14 +9,12 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 ROOT = Path(__file__).resolve().parents[1]
-
-T = TypeVar("T")
 
 
 def free_port(count: int = 1) -> int:
@@ -29,7 +27,7 @@ def free_port(count: int = 1) -> int:
             return first
 
 
-def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 200) -> T:
+def wait_for[T](condition: Callable[[], T | None], what: str, seconds: float = 200) -> T:
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:

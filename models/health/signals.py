@@ -69,7 +69,7 @@ def coded(x: Floats, rate: int, rng: Rng) -> Floats:
         options = {"libopus": {"compression_level": "4"}, "aac": {"aac_coder": "fast"}}
         stream = output.add_stream(codec, inner, options.get(codec), layout="mono")
         kilobits = rng.choice([16, 24, 32, 48, 64] if rate <= 22_050 else [32, 48, 64, 96, 128])
-        stream.bit_rate = 1000 * int(min(kilobits, rate // 250))
+        stream.cctx.bit_rate = 1000 * int(min(kilobits, rate // 250))
         samples = resample(x, rate, inner)[None]
         frame = av.AudioFrame.from_ndarray(samples, format="flt", layout="mono")
         frame.sample_rate, frame.pts = inner, 0

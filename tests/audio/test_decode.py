@@ -230,6 +230,16 @@ def test_a_tag_after_the_audio_is_not_damage(coded, name):
     assert (len(samples), audio.cut_short) == (len(SOUND), False)
 
 
+@pytest.mark.parametrize("kind", ["wav", "aiff", "mp3"])
+def test_a_title_that_is_not_utf_8_does_no_harm(kind, tmp_path):
+    path = tmp_path / f"a.{kind}"
+    run("ffmpeg", "-i", "-", "-metadata", "title=XtX", path, given=saved())
+    data = path.read_bytes()
+    assert b"XtX" in data
+    samples, audio = read(data.replace(b"XtX", "Été".encode("latin-1")))
+    assert (len(samples), audio.cut_short) == (len(SOUND), False)
+
+
 def test_damage_inside_a_flac_file_is_left_out_and_reported():
     data = bytearray(saved(kind="FLAC"))
     data[len(data) // 2] ^= 0x10

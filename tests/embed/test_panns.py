@@ -98,7 +98,7 @@ def test_embeddings_and_tags_are_the_oracles_on_real_and_extreme_sounds(panns, o
     probabilities, expected = oracle.inference(windows)
     result = panns.embed(windows)
     assert result.vectors.shape == (16, 2048)
-    assert max(map(disagreement, result.vectors, expected)) < 1e-3
+    assert max(map(disagreement, result.vectors, expected, strict=True)) < 1e-3
     assert disagreement(result.vectors[::-1], expected) > 0.1
     for tags, row in zip(result.tags, probabilities, strict=True):
         assert [p for _, p in tags] == pytest.approx(np.sort(row)[:-6:-1], abs=2e-3)

@@ -24,7 +24,7 @@ def long_file(tmp_path_factory):
 
 
 def pieces_on(cores, file, monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(cores), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: cores)
     return pieces_of(Listener(Health(), [Texture()]), [file], Observer())
 
 
@@ -54,7 +54,7 @@ def test_a_process_that_dies_is_an_error_and_not_missing_audio(long_file, monkey
 def test_a_plain_script_runs_once_and_its_processes_die_with_it(long_file, tmp_path):
     (tmp_path / "script.py").write_text(
         "import os, sys, oddear\n"
-        "os.sched_getaffinity = lambda _: range(2)\n"
+        "os.process_cpu_count = lambda: 2\n"
         "print('began', file=sys.stderr, flush=True)\n"
         f"oddear.scan([{str(long_file)!r}], embedder='texture')\n"
     )

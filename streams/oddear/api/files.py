@@ -21,8 +21,8 @@ __all__ = ["Checkup", "check", "scan"]
 
 _log = logging.getLogger("oddear")
 
-AnyPath = str | PathLike[str]
-Paths = AnyPath | Iterable[AnyPath]
+type AnyPath = str | PathLike[str]
+type Paths = AnyPath | Iterable[AnyPath]
 
 _OBSERVER = Observer(unreadable=lambda error: _log.warning("skipped %s", error))
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, groupby
@@ -35,6 +36,9 @@ _OPTIONS = {
 }
 _LOSSY_SLACK_SECONDS = 0.15
 _AAC_PADDING_FRAMES = 2_048
+
+# Options are given before the format is known, so some go unused.
+warnings.filterwarnings("ignore", category=av.error.UnusedOptionWarning, module=r"oddear\.")
 
 
 class Audio:
@@ -128,7 +132,7 @@ class Audio:
                 else:
                     begun |= bool(frames)
                     yield from frames
-        except (av.FFmpegError, IndexError):  # PyAV's IndexError: a track that appears part-way.
+        except av.FFmpegError, IndexError:  # PyAV's IndexError: a track that appears part-way.
             self._failed = True
 
     def _converted(self, frames: Iterable[av.AudioFrame], size: int) -> Iterator[Floats]:
@@ -147,7 +151,7 @@ class Audio:
                     frame.pts = None
                     yield from map(self._array, converter.resample(frame))
                 yield from map(self._array, converter.resample(None))
-        except (av.FFmpegError, BadAudioError):
+        except av.FFmpegError, BadAudioError:
             self._failed = True
 
     def _array(self, frame: av.AudioFrame) -> Floats:
@@ -169,11 +173,9 @@ def open_audio(source: Path | bytes) -> Iterator[Audio]:
 
 def open_container(file: Any, bytes_say: Extent | None) -> InputContainer:
     """Opens anything with a `read` method, such that FFmpeg can open nothing else."""
-    options = _OPTIONS | {"ignore_length": str(int(bytes_say == "unset"))}
+    options = _OPTIONS | ({"ignore_length": "1"} if bytes_say == "unset" else {})
     try:
-        container: InputContainer = av.open(
-            file, "r", container_options=options, metadata_errors="replace"
-        )
+        container: InputContainer = av.open(file, "r", container_options=options)
     except (av.FFmpegError, OSError, ValueError) as error:
         raise BadAudioError(
             "it is not audio in a format that oddear reads, or its header is damaged or missing"

@@ -91,7 +91,7 @@ def command(
         click.echo(f"{reference.clips} clips, {reference.anomalous} anomalous; ± is a 95% interval")
         widths = [max(map(len, cells)) for cells in zip_longest(*table, fillvalue="")]
         for row in table:
-            click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+            click.echo("  ".join(map(str.ljust, row, widths, strict=False)).rstrip())
 
 
 def _either_way(margin: float | None) -> str:

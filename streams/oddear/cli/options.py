@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 from oddear.errors import OddearError
 from oddear.settings import Settings, refuse_unknown
 
-Command = Callable[..., None]
+type Command = Callable[..., None]
 
 _PREFIX = "ODDEAR_"
 _SETTINGS_MODULES = ["detect", "embed", "forward", "kafka", "pipeline", "review", "sources"]

@@ -50,7 +50,7 @@ def progress(description: str) -> Iterator[Callable[[float], None]]:
 
 
 @contextmanager
-def reading(description: str) -> Iterator["Observer"]:
+def reading(description: str) -> Iterator[Observer]:
     """Shows a pass over files. An unreadable one is reported, and fails the command at its end."""
     from oddear.pipeline.files import Observer
 

@@ -32,7 +32,7 @@ _STALL_SECONDS = 300
 
 class Deployment:
     def __init__(
-        self, worker: "subprocess.Popen[bytes]", log: Path, url: str, kafka: KafkaSettings
+        self, worker: subprocess.Popen[bytes], log: Path, url: str, kafka: KafkaSettings
     ) -> None:
         self._worker, self._log = worker, log
         self._http = httpx.Client(base_url=url, trust_env=False, timeout=30)

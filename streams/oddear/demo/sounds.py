@@ -21,7 +21,7 @@ class Bowl:
     level: float
 
     @classmethod
-    def draw(cls, rng: Generator) -> "Bowl":
+    def draw(cls, rng: Generator) -> Bowl:
         return cls(*rng.uniform([2.3, 1500, 130, 0.05], [2.7, 2300, 190, 0.08]).tolist())
 
 

@@ -30,7 +30,7 @@ _ROUNDS = 3
 # A clip that is odd in one way is often so in the other, so the shares may add up to over 1.
 _BRIEF_SHARE, _LASTING_SHARE = 0.9, 0.3
 
-Block = tuple[float, float, int, int]
+type Block = tuple[float, float, int, int]
 
 
 def _blocks_of(source: int, scores: Floats) -> list[Block]:

@@ -33,7 +33,7 @@ def refit(job: State) -> State:
     if labels.max() < 0:
         labels[:] = 0
     centred = layout - layout.mean(axis=0)
-    flat = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
+    flat: Floats = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
     flat = _layout(graph, n_components=2, min_dist=0.1, n_epochs=30, init=flat)
     return {"labels": labels.astype(np.int16), "map": flat.astype(np.float32)}
 

@@ -6,7 +6,7 @@ row whose key is under the horizon, and is padded with `NONE`.
 """
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import cast
 
 import numba
 import numpy as np
@@ -24,11 +24,9 @@ SLOT_BITS = 16
 SLOT = (1 << SLOT_BITS) - 1
 NONE = FAR << SLOT_BITS
 
-_Function = TypeVar("_Function", bound=Callable[..., object])
 
-
-def _compiled(function: _Function) -> _Function:
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+def _compiled[Function: Callable[..., object]](function: Function) -> Function:
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 @_compiled

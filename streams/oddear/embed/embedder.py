@@ -5,7 +5,7 @@ from typing import Protocol
 
 from oddear.arrays import Floats
 
-Tags = list[tuple[str, float]]
+type Tags = list[tuple[str, float]]
 """A window's likeliest sounds with their probabilities, likeliest first."""
 
 

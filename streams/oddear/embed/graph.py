@@ -12,7 +12,7 @@ from onnx import external_data_helper, helper, numpy_helper
 _INLINE_BYTES = 4096
 _ALIGNMENT = 65536
 
-Shape = Sequence[int | str]
+type Shape = Sequence[int | str]
 
 
 class Graph:

@@ -4,13 +4,10 @@ import io
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from oddear.errors import OddearError
-
-Line = TypeVar("Line", bound=BaseModel)
 
 
 class _Alert(BaseModel):
@@ -18,7 +15,7 @@ class _Alert(BaseModel):
     kind: str
 
 
-def read_lines(path: Path, model: type[Line]) -> Iterator[Line]:
+def read_lines[Line: BaseModel](path: Path, model: type[Line]) -> Iterator[Line]:
     """Passes over blank lines and alerts."""
     with path.open("rb") as file:
         # PowerShell's `>` writes UTF-16.

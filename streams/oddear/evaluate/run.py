@@ -12,7 +12,7 @@ from oddear.errors import OddearError
 from oddear.evaluate.lines import read_lines
 from oddear.evaluate.sheet import Row
 
-Name = tuple[str, ...]
+type Name = tuple[str, ...]
 """A path's parts, last first."""
 
 

@@ -51,7 +51,7 @@ class Health:
         name = "audio-health-nano" if self._published else "oddear-health"
         self.version = f"{name}-{hashlib.sha256(weights).hexdigest()[:8]}"
 
-    def __reduce__(self) -> tuple[Callable[[Path], "Health"], tuple[Path]]:
+    def __reduce__(self) -> tuple[Callable[[Path], Health], tuple[Path]]:
         """Another process opens the model for itself, once."""
         return _opened, (self._path.absolute(),)
 

@@ -34,7 +34,7 @@ class Sound:
     """Their standard deviation."""
 
     @classmethod
-    def of(cls, samples: Floats, rate: int) -> "Sound":
+    def of(cls, samples: Floats, rate: int) -> Sound:
         live = np.ones(len(samples), bool)
         shortest = round(_SHORTEST_GAP_SECONDS * rate)
         heard, zero = samples, samples == 0

@@ -92,7 +92,7 @@ class Standing:
         }
 
     @classmethod
-    def restore(cls, state: State) -> "Standing":
+    def restore(cls, state: State) -> Standing:
         present, passed = (
             {fault: Spell(**spell) for fault, spell in state[name].items()}
             for name in ("present", "passed")

@@ -8,7 +8,7 @@ import asyncio
 import logging
 import ssl
 from collections.abc import Coroutine
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import faust
 import mode
@@ -27,8 +27,6 @@ from oddear.pipeline.records import Record
 
 # A subclass would otherwise log as part of oddear.
 _FAUST_LOG = logging.getLogger("faust")
-
-T = TypeVar("T")
 
 
 class ConsumerOnly(BootStrategy):
@@ -95,7 +93,7 @@ class App(faust.App):
     def _client(self) -> Any:
         return cast(Consumer, self.consumer)._thread._consumer
 
-    def _new_transport(self) -> "Transport":
+    def _new_transport(self) -> Transport:
         return Transport(self.conf.broker_consumer, self)
 
     def _create_directories(self) -> None:
@@ -161,7 +159,7 @@ class Consumer(driver.Consumer):
     def _new_consumer_thread(self) -> ConsumerThread:
         return ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
-    async def on_thread(self, work: Coroutine[Any, Any, T]) -> T:
+    async def on_thread[T](self, work: Coroutine[Any, Any, T]) -> T:
         future = asyncio.run_coroutine_threadsafe(work, self._thread.thread_loop)
         return await asyncio.wrap_future(future)
 

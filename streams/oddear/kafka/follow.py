@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 _DISCOVERY_SECONDS = 3
 _FINAL = (KafkaError._AUTHENTICATION, KafkaError.TOPIC_AUTHORIZATION_FAILED)
 
-Partition = tuple[str, int]
+type Partition = tuple[str, int]
 
 
 class Follower:

@@ -1,7 +1,7 @@
 """The index: one compacted partition that says what each group has stored, and how it is doing."""
 
 import threading
-from typing import Literal, TypeVar
+from typing import Literal
 
 from confluent_kafka import Message
 from pydantic import BaseModel, ValidationError
@@ -76,9 +76,6 @@ class Stored(Entry):
         return f"stored/{self.id}/{self.group}"
 
 
-E = TypeVar("E", bound=Entry)
-
-
 class Index:
     """A copy of the index as of the last `refresh`, for any number of threads."""
 
@@ -151,7 +148,7 @@ class Index:
         others = {key: s for key, s in self._stored.get(group, {}).items() if key != name}
         self._stored[group] = others | ({name: self._parse(Stored, value)} if value else {})
 
-    def _parse(self, kind: type[E], value: bytes) -> E:
+    def _parse[E: Entry](self, kind: type[E], value: bytes) -> E:
         try:
             return kind.model_validate_json(value)
         except ValidationError as error:

@@ -202,5 +202,5 @@ def _is_from_a_newer_oddear(record: bytes) -> bool:
     """Passing over such a record, as over garbage, would lose its clips."""
     try:
         return bool(unpack(record).get("version", 0) > FORMAT_VERSION)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return False

@@ -31,8 +31,8 @@ _POLL_SECONDS = 0.5
 # A fetch costs as much as judging a window. Chunks this close together share one, and a batch.
 _PACE_SECONDS = 0.03
 
-Lanes = dict[TopicPartition, Lane]
-Fetch = dict[TopicPartition, tuple[Lane, list[Record]]]
+type Lanes = dict[TopicPartition, Lane]
+type Fetch = dict[TopicPartition, tuple[Lane, list[Record]]]
 
 
 class Membership:
@@ -68,7 +68,7 @@ class Membership:
             records = await self._fetch_with_care(consumer, lanes)
         except TimeoutError:
             return {}
-        except (errors.OffsetOutOfRangeError, errors.NoOffsetForPartitionError):
+        except errors.OffsetOutOfRangeError, errors.NoOffsetForPartitionError:
             await self.release(consumer)
             return {}
         if lanes is not self.lanes:
@@ -194,7 +194,7 @@ def _read_with_care(reader: RangeReader, tp: TopicPartition, offset: int) -> lis
     def take(raw: Message) -> bool:
         try:
             kind, headers = Record, cast(list[tuple[str, bytes | None]], raw.headers() or [])
-        except (UnicodeDecodeError, SystemError):
+        except UnicodeDecodeError, SystemError:
             kind, headers = UnreadableRecord, []
         position = Position(tp.partition, raw.offset() or 0)
         records.append(kind(raw.key(), raw.value(), headers, raw.timestamp()[1] / 1000, position))

@@ -5,7 +5,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from confluent_kafka import Message
 from pydantic import ValidationError
@@ -19,10 +19,8 @@ _log = logging.getLogger(__name__)
 
 _REMEMBERED_IDS = 100_000
 
-Item = TypeVar("Item", bound=Event | Alert | Rejection)
 
-
-class Reader(Generic[Item]):
+class Reader[Item: Event | Alert | Rejection]:
     """Iterate over it, or `poll`. Its place is fixed when it is made, and never stored.
 
     It begins with what was published `since`, or all that Kafka holds, and with `follow` goes on
@@ -93,7 +91,9 @@ class Reader(Generic[Item]):
             self._follower.close()
 
 
-def parse_published(kind: type[Item], record: Message) -> Item | None:
+def parse_published[Item: Event | Alert | Rejection](
+    kind: type[Item], record: Message
+) -> Item | None:
     """`None`, with a warning, for a record that this version of oddear did not write."""
     try:
         return kind.model_validate_json(record.value() or b"")  # type: ignore[return-value]

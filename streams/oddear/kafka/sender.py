@@ -138,7 +138,7 @@ class Sender:
         clip: str | None = None,
         began: datetime | None = None,
         live: bool | None = False,
-    ) -> "Stream":
+    ) -> Stream:
         """A clip of any length, written a piece at a time.
 
         When the buffer is full, writes wait; those of a `live` stream are dropped and leave a gap.

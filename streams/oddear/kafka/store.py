@@ -49,7 +49,9 @@ class Store:
         # 1. Announce them, so that no part is ever in Kafka without an entry that names it.
         self._outbox.deliver(map(index.record, entries))
         # 2. Write the parts.
-        sent = [self._outbox.send(parts) for parts in map(self._parts, entries, states)]
+        sent = [
+            self._outbox.send(parts) for parts in map(self._parts, entries, states, strict=True)
+        ]
         for entry, parts in zip(entries, sent, strict=True):
             entry.first_offset = min(part.result() for part in parts)
         # 3. Declare them complete, and learn what others have stored up to that moment.

@@ -13,7 +13,6 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import chain, islice
 from queue import SimpleQueue
-from typing import TypeAlias
 
 from threadpoolctl import threadpool_limits
 
@@ -25,7 +24,7 @@ from oddear.pipeline.chunks import Draft
 from oddear.pipeline.events import Rejection
 from oddear.pipeline.listener import Listener
 
-_Batch: TypeAlias = list[Draft | Rejection]
+type _Batch = list[Draft | Rejection]
 
 _MOST_THREADS = 16
 # One reader decodes for them all, and cannot feed many more.
@@ -55,10 +54,10 @@ def _workers(
     listener: Listener, stack: ExitStack, *, long: bool
 ) -> tuple[Callable[[Listener, _Batch], Analysed], int]:
     """What hears a batch, and how many threads may call it at once."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = os.process_cpu_count() or 1
     if listener.separator or any(type(embedder) is not Texture for embedder in listener.embedders):
-        return _hear_here, min(cores or 1, _MOST_THREADS)
-    if (processes := min(cores or 1, _MOST_PROCESSES)) == 1 or not long:
+        return _hear_here, min(cores, _MOST_THREADS)
+    if (processes := min(cores, _MOST_PROCESSES)) == 1 or not long:
         return _hear_here, 1
     idle: SimpleQueue[Child] = SimpleQueue()
     for _ in range(processes):

@@ -58,6 +58,6 @@ class Device:
         return vars(self) | {"parts": self.parts.state(), "standing": self.standing.state()}
 
     @classmethod
-    def restore(cls, state: State) -> "Device":
+    def restore(cls, state: State) -> Device:
         parts, standing = Parts.restore(state["parts"]), Standing.restore(state["standing"])
         return replace(cls(**state), parts=parts, standing=standing)

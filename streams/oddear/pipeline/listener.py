@@ -13,7 +13,7 @@ from oddear.pipeline.events import Track
 from oddear.pipeline.messages import Models, Tracks
 from oddear.separate.separator import Separator
 
-Mono = tuple[Floats, int]
+type Mono = tuple[Floats, int]
 """`[frames]` and their rate."""
 
 _LARGEST = float(np.finfo(np.float16).max)

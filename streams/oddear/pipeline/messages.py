@@ -17,7 +17,7 @@ PART_SECONDS = 30
 Models = dict[str, str]
 """All that decides what a vector means: each model's version, and the window settings."""
 
-Tracks = dict[Track, Views]
+type Tracks = dict[Track, Views]
 LabelName = Literal["normal", "rare", "anomaly"]
 
 

@@ -146,7 +146,7 @@ class Parts:
         return {"open": clips, "ended": self._ended}
 
     @classmethod
-    def restore(cls, state: State) -> "Parts":
+    def restore(cls, state: State) -> Parts:
         parts = cls()
         for key, clip in state["open"].items():
             parts.open[key] = Clip(**clip | {"part": clip["part"] and Part(**clip["part"])})

@@ -100,7 +100,7 @@ class Upload:
             return nullcontext(Chunk(self.pcm.rate, self.pcm.channels, samples, self.cut_short))
         return open_audio(self.source)
 
-    def without_audio(self) -> "Upload":
+    def without_audio(self) -> Upload:
         return replace(self, source=b"")
 
 

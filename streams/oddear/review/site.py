@@ -22,6 +22,7 @@ from oddear.review.guard import Guard
 from oddear.review.intake import delete_device
 from oddear.review.labels import MOST_AT_ONCE, Verdict, export_csv, folded_with, set_label
 from oddear.review.media import Media
+from oddear.review.quality import LARGEST_K
 from oddear.review.queue import Filters, list_queue
 from oddear.review.render import environment
 from oddear.review.settings import ReviewSettings
@@ -101,7 +102,7 @@ class Site:
     def quality(
         self,
         request: Request,
-        k: Annotated[int | None, Query(ge=1, le=quality.LARGEST_K)] = None,
+        k: Annotated[int | None, Query(ge=1, le=LARGEST_K)] = None,
         rate: Annotated[float | None, Query(gt=0, le=0.25)] = None,
     ) -> Response:
         with self._store.read() as db:

@@ -18,10 +18,10 @@ WIDTHS = (32, 32, 64, 128, 256, 384, 384)
 STRIDES = ((2, 2),) * 5 + ((1, 2),)
 SLOPE = 0.01
 
-Shifts = dict[nn.BatchNorm2d, Tensor]
+type Shifts = dict[nn.BatchNorm2d, Tensor]
 """What a query adds to each channel after each batch norm (FiLM)."""
 
-Activate = Callable[[nn.BatchNorm2d, Tensor], Tensor]
+type Activate = Callable[[nn.BatchNorm2d, Tensor], Tensor]
 
 
 class Residual(nn.Module):

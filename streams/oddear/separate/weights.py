@@ -1,7 +1,7 @@
 """Loads AudioSep's checkpoint strictly: every weight that is used must be there, and no other."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,8 +10,6 @@ from oddear.embed.checkpoint import read_checkpoint
 from oddear.errors import OddearError
 from oddear.separate.network import Network
 from oddear.separate.text import TextEncoder
-
-Module = TypeVar("Module", bound=nn.Module)
 
 _NETWORK = "ss_model."
 _TEXT = "query_encoder.model."
@@ -35,7 +33,9 @@ def load_weights(path: Path) -> tuple[Network, TextEncoder]:
     return _fill(network, weights, _NETWORK, path), _fill(encoder, weights, _TEXT, path)
 
 
-def _fill(module: Module, state: dict[str, Any], prefix: str, path: Path) -> Module:
+def _fill[Module: nn.Module](
+    module: Module, state: dict[str, Any], prefix: str, path: Path
+) -> Module:
     wanted = {prefix + name: value for name, value in module.state_dict().items()}
     given = {n: v for n, v in state.items() if n.startswith(prefix) and not n.startswith(_UNUSED)}
     problems = [f"{name} is missing" for name in wanted if name not in given]

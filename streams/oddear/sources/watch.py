@@ -21,7 +21,7 @@ _UNFINISHED_PATIENCE = 10
 _REMEMBERED_DAYS = 30
 _DAY_SECONDS = 86_400
 
-Stamp = tuple[int, int]
+type Stamp = tuple[int, int]
 """A file's size and time of change."""
 
 

@@ -30,7 +30,9 @@ def compare(checkpoint: str, folder: str, window_seconds: float) -> float:
     expected = run_reference(read_weights(Path(checkpoint)), windows)
     errors: list[float] = []
     for count in 1, len(windows):  # One window goes through other graphs than a batch.
-        errors += map(disagreement, model.run(windows[:count]), [e[:count] for e in expected])
+        errors += map(
+            disagreement, model.run(windows[:count]), [e[:count] for e in expected], strict=True
+        )
     return float(np.max(errors))
 
 

@@ -13,10 +13,10 @@ from oddear.embed.panns.stages import Plan
 from oddear.embed.panns.weights import BLOCKS, Layer, Weights, front_end, layer
 from oddear.embed.panns.winograd import FeatureMap, Tiling, convolve, in_order
 
-MapShape = tuple[int, int, int]
+type MapShape = tuple[int, int, int]
 """Time, mel and channels."""
 
-Tilings = dict[tuple[int, int], Tiling]
+type Tilings = dict[tuple[int, int], Tiling]
 """By block and layer."""
 
 # Early blocks have large maps, which must stay in the cache. Late ones have large weights, and

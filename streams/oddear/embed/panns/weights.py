@@ -11,7 +11,7 @@ from oddear.embed.checkpoint import read_checkpoint
 from oddear.embed.panns.log_mel import BANDS, FRAMES_PER_SECOND, LogMel
 from oddear.errors import OddearError
 
-Weights = dict[str, Floats]
+type Weights = dict[str, Floats]
 
 BLOCKS = range(1, 7)
 STFT = "spectrogram_extractor.stft.conv_{}.weight"
