@@ -165,6 +165,19 @@ def test_a_reused_clip_id_is_a_new_clip():
     assert len({event.id for event in rig.events}) == 3
 
 
+@pytest.mark.parametrize("ending", ["last", "timeout"])
+@pytest.mark.parametrize(("seconds", "again_from"), [(5, 1), (40, 0.5)])
+def test_a_reused_clip_id_is_a_new_clip_even_without_its_first_chunk(ending, seconds, again_from):
+    rig = Rig()
+    end = rig.stream(meal(seconds, seed=1))
+    if ending == "last":
+        rig.chunk(np.empty(0), end, last=1)
+    rig.wait(30)
+    before = len(rig.events)
+    rig.chunk(np.empty(0), rig.stream(meal(3, seed=2), int(again_from * RATE)), last=1)
+    assert spans(rig.events[before:]) == [(again_from, again_from + 3)]
+
+
 def test_a_change_of_rate_ends_one_event_and_begins_another():
     rig = Rig()
     rig.chunk(meal(3))

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from oddear.arrays import Floats
@@ -19,6 +19,8 @@ _REWIND_SECONDS = 30
 # On a backlog no time passes, so an abandoned clip would hold the commit back without end.
 _ABANDONED_RECORDS = 200_000
 _FIRST_CHECKSUMS, _CHECKSUMS = 8, 64
+# Each keeps its checksums, about 10 KB at most.
+_ENDED_CLIPS = 2_000
 _BEFORE_ALL, _AFTER_ALL = -1, 2**30
 
 
@@ -75,6 +77,8 @@ class OpenClips:
         self._settings = settings
         self._grid = window_seconds, hop_seconds
         self._clips: OrderedDict[tuple[int, str, str, str], _Clip] = OrderedDict()
+        self._ended: OrderedDict[tuple[int, str, str, str], _Clip] = OrderedDict()
+        """Without them, a reused id whose first chunk is lost would pass for a repeat."""
         self._size_bytes = 0
 
     def __len__(self) -> int:
@@ -88,8 +92,12 @@ class OpenClips:
             if clip and (fresh := _starts_over(clip, upload, audio.rate, audio.channels)):
                 yield self._close(clip, "replaced", upload)
                 clip = None
+            elif not (clip or fresh) and (ended := self._ended.get(upload.key)):
+                fresh = _starts_over(ended, upload, audio.rate, audio.channels)
             if fresh and not upload.source:
                 raise UnusableError("empty", "it holds no audio, and ends no open clip")
+            if fresh:
+                self._ended.pop(upload.key, None)
             opened = clip is None
             if clip is None:
                 cutter = Cutter(audio.rate, upload.offset, *self._grid)
@@ -109,6 +117,9 @@ class OpenClips:
         self._remove(clip)
         if not upload.last:
             self._keep(clip, upload)
+        elif upload.pcm:
+            clip.checksums.setdefault((upload.offset, upload.frames), upload.checksum)
+            self._remember(clip)
         if draft.cuts or draft.ending or opened:
             yield draft
         yield from self._enforce_limits(upload)
@@ -148,8 +159,20 @@ class OpenClips:
         if self._clips.pop(clip.latest.key, None):
             self._size_bytes -= clip.size_bytes
 
+    def _remember(self, clip: _Clip) -> None:
+        key, cutter = clip.latest.key, clip.cutter
+        # A repeated tail says less of a clip than is known already.
+        if key not in self._ended or self._ended[key].cutter.end < cutter.end:
+            emptied = Cutter(cutter.rate, cutter.end, *cutter.grid)
+            latest = clip.latest.without_audio()
+            self._ended[key] = replace(clip, latest=latest, cutter=emptied, records=deque())
+        self._ended.move_to_end(key)
+        if len(self._ended) > _ENDED_CLIPS:
+            self._ended.popitem(last=False)
+
     def _close(self, clip: _Clip, ending: Ending, successor: Upload | None = None) -> Draft:
         self._remove(clip)
+        self._remember(clip)
         upload, order = (successor, _BEFORE_ALL) if successor else (clip.latest, _AFTER_ALL)
         cuts = clip.cutter.finish()
         return Draft(upload, clip.cutter.rate, clip.records[0][1], order, cuts=cuts, ending=ending)
