@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 import threading
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -225,3 +227,16 @@ def test_tail_waits_for_topics_that_do_not_exist_yet(oddear, publish, start):
     tail.wait_until(lambda: "bowl-2" in tail.log(), "it printed the alert")
     assert tail.stop() == 0
     assert "bowl-1" not in tail.log()
+
+
+def test_tail_ends_with_the_reader_of_its_pipe_though_nothing_more_is_published(publish):
+    publish(alert("1"))
+    command = [sys.executable, "-m", "oddear", "tail", "--from-start", "--format", "jsonl"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as tail:
+        try:
+            assert b"bowl-1" in tail.stdout.readline()
+            tail.stdout.close()
+            tail.wait(20)
+        finally:
+            tail.kill()
+        assert tail.stderr.read() == b""

@@ -1,6 +1,10 @@
 """`oddear tail`."""
 
+import errno
+import select
 import signal
+import sys
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 import click
@@ -63,7 +67,7 @@ def command(
     )
     wanted = (
         item
-        for item in reader
+        for item in (_while_read(reader) if follow else reader)
         if device in (None, item.device)
         and (isinstance(item, Rejection) or group in (None, item.group))
         and not (anomalous and isinstance(item, Event) and not item.anomalous)
@@ -74,3 +78,19 @@ def command(
     except KeyboardInterrupt:
         if not follow:
             raise
+
+
+def _while_read[Item: Event | Alert | Rejection](reader: Reader[Item]) -> Iterator[Item]:
+    """On a quiet topic, no failed write would ever show that `head` has left."""
+    with reader:
+        while not _is_output_closed():
+            yield from reader.poll(0.5)
+    raise BrokenPipeError(errno.EPIPE, "standard output is closed")
+
+
+def _is_output_closed() -> bool:
+    if sys.platform == "win32":
+        return False
+    poller = select.poll()
+    poller.register(sys.stdout, select.POLLOUT)
+    return any(flags & (select.POLLERR | select.POLLHUP) for _, flags in poller.poll(0))
