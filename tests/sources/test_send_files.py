@@ -1,4 +1,6 @@
+import itertools
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -8,11 +10,13 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 import soundfile
+from click.testing import CliRunner
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from benchmarks.processes import free_port, wait_for
+from oddear.cli.main import main
 from oddear.errors import BadAudioError, OddearError
-from oddear.kafka.delivery import NotDeliveredError
+from oddear.kafka.delivery import Delivery, NotDeliveredError
 from oddear.kafka.reader import read_events
 from oddear.kafka.sender import Sender
 from oddear.sources.watch import Ledger
@@ -133,6 +137,56 @@ def test_mistakes_end_with_a_message(oddear, tmp_path, noise):
     assert "only source" in oddear("send", "-", tmp_path, *nowhere, status=2).stderr
     soundfile.write(tmp_path / "a.wav", noise, 8_000)
     assert "cannot reach Kafka" in oddear("send", tmp_path, *nowhere, status=1).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_names_the_file_that_it_stopped_in(topic, start, tmp_path, noise, number):
+    soundfile.write(tmp_path / "a.wav", noise[:2_000], 8_000)
+    soundfile.write(tmp_path / "b.wav", np.tile(noise, (5, 1)), 8_000)
+    sender = start("send", tmp_path, "--device", "d", "--realtime")
+    topic.wait_for_records(3)
+    sender.process.send_signal(number)
+    assert sender.process.wait(60) == 1
+    assert f"stopped in {tmp_path / 'b.wav'};" in sender.log()
+
+
+@pytest.mark.parametrize(
+    ("where", "call", "notice", "delivered"),
+    [("put", 3, "c.wav; delivering", 2), ("flush", 1, "after the last file; delivering", 3)],
+)
+def test_ctrl_c_delivers_the_files_that_wait_in_the_buffer(
+    topic, tmp_path, noise, monkeypatch, where, call, notice, delivered
+):
+    for name in "abc":
+        soundfile.write(tmp_path / f"{name}.wav", noise[:2_000], 8_000)
+    interrupt(monkeypatch, where, call)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr("oddear.cli.send.show_notices", lambda: None)
+    done = CliRunner().invoke(main, ["send", str(tmp_path), "--device", "d"])
+    assert done.exit_code == 1 and notice in done.stderr
+    assert len(topic.records()) == delivered
+
+
+def test_ctrl_c_during_an_acknowledgement_is_not_taken_for_an_outage(
+    kafka, topic, noise, monkeypatch
+):
+    interrupt(monkeypatch, "_on_delivery", 1)
+    with Sender(kafka, outage_seconds=10) as sender, pytest.raises(KeyboardInterrupt):
+        sender.send_samples(noise, 8_000, "d")
+        sender.flush()
+    assert topic.records()
+
+
+def interrupt(monkeypatch, method, call):
+    """As if Ctrl-C came just as this method of `Delivery` began, for the nth time."""
+    original, calls = getattr(Delivery, method), itertools.count(1)
+
+    def interrupted(*arguments):
+        if next(calls) == call:
+            raise KeyboardInterrupt
+        return original(*arguments)
+
+    monkeypatch.setattr(Delivery, method, interrupted)
 
 
 def test_sending_imports_none_of_the_scoring_stack(topic, tmp_path, noise):

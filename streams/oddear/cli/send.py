@@ -1,5 +1,7 @@
 """`oddear send`. It runs on the devices, so it imports nothing that scores."""
 
+import signal
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -106,16 +108,28 @@ def command(
                 say(f"watching {', '.join(sources)}")
                 watch(paths, deliver, ledger, sending.settle_seconds, stop)
         else:
-            with progress("sending") as show:
-                for number, file in enumerate(files, 1):
-                    try:
-                        send(file)
-                    except KeyboardInterrupt:
-                        say(f"stopped in {file}; delivering the files before it (Ctrl-C gives up)")
-                        sender.flush()
-                        raise
-                    show(number / len(files))
+            _send_all(files, send, sender)
     if not watching:
         say(f"sent {len(files) - unsent} file(s) to {kafka.audio_topic}")
     if unsent:
         raise OddearError(f"{unsent} file(s) could not be read, and were not sent")
+
+
+def _send_all(files: list[Path], send: Callable[[Path], bool], sender: Sender) -> None:
+    """Ctrl-C or SIGTERM says how far it got, so that the rest can be sent without repeats."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    done = 0
+    try:
+        with progress("sending") as show:
+            for file in files:
+                send(file)
+                done += 1
+                show(done / len(files))
+        sender.flush()
+    except KeyboardInterrupt:
+        place = f"in {files[done]}" if done < len(files) else "after the last file"
+        say(f"stopped {place}; delivering what came before (Ctrl-C gives up)")
+        sender.flush()
+        say("delivered")
+        raise

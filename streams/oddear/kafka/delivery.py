@@ -77,7 +77,8 @@ class Delivery:
         """Returns once Kafka has acknowledged every record."""
         began = time.monotonic()
         self.poll(0)
-        while self._pending:
+        # Ctrl-C can cut a report's callback short, and so leave the count too high.
+        while self._pending and len(self._producer):
             self._wait(began)
 
     def poll(self, seconds: float) -> None:
