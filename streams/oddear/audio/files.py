@@ -21,8 +21,13 @@ def find_audio(paths: Iterable[Path]) -> list[Path]:
         if not path.exists():
             raise OddearError(f"{path}: no such file or folder")
         for file in _walk(path, set()) if path.is_dir() else [path]:
-            found.setdefault(file.absolute(), file)
+            found.setdefault(place_of(file), file)
     return list(found.values())
+
+
+def place_of(file: Path) -> Path:
+    """The same by whichever way its folder is reached. A link to a file keeps its own name."""
+    return file.parent.resolve() / file.name
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:

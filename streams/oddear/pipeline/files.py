@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from oddear.audio.files import find_audio
+from oddear.audio.files import find_audio, place_of
 from oddear.errors import BadAudioError, OddearError
 from oddear.pipeline.analyse import batches
 from oddear.pipeline.chunks import Draft, OpenClips
@@ -74,7 +74,7 @@ def _drafts(
     for index, (file, size) in enumerate(zip(files, sizes, strict=True)):
         time = file.stat().st_mtime if file.exists() else 0
         device, clip, name = devices[file.parent], as_text(file.name), as_text(str(file))
-        origins.append(stable_id(str(file.absolute()), size, time))
+        origins.append(stable_id(str(place_of(file)), size, time))
         upload = Upload(device, GROUP, clip, file, Position(0, index), time, time, file=name)
         try:
             for draft in clips.take(upload):
