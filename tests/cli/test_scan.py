@@ -137,3 +137,17 @@ def test_a_link_to_a_file_is_a_clip_of_its_own(meals, tmp_path):
     for name in "a.wav", "b.wav":
         (tmp_path / name).symlink_to(meals / "00.wav")
     assert len(api.scan(tmp_path, online=True, embedder="texture")) == 2
+
+
+def test_an_id_is_the_same_by_whichever_way_its_folder_is_reached(meals, tmp_path):
+    (tmp_path / "link").symlink_to(meals)
+    ways = [folder / "00.wav" for folder in (meals, meals / ".." / meals.name, tmp_path / "link")]
+    assert len({api.scan(way, embedder="texture")[0].id for way in ways}) == 1
+    assert len(api.scan(ways, embedder="texture")) == 1
+
+
+@pytest.mark.parametrize("command", [["check"], ["scan", "--embedder", "texture"]])
+def test_json_lines_are_utf_8_whatever_the_locale(oddear, meals, tmp_path, command):
+    shutil.copy(meals / "00.wav", file := tmp_path / "Küche ポンプ.wav")
+    done = oddear(*command, file, "--format", "jsonl", env={"PYTHONIOENCODING": "cp1252"})
+    assert lines(done)[0]["file"] == str(file)

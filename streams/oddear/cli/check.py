@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from oddear.cli.options import with_settings
-from oddear.cli.output import format_option, printable, reading, write
+from oddear.cli.output import format_option, printable, reading, write, write_json
 from oddear.health.head import Health
 from oddear.pipeline.check import check_files
 from oddear.pipeline.files import audio_files
@@ -26,7 +26,7 @@ def command(paths: tuple[Path, ...], output_format: str, health: HealthSettings)
     with reading("checking") as observer:
         for checkup in check_files(Health(health.health_model), files, observer):
             if output_format == "jsonl":
-                write(checkup.model_dump_json())
+                write_json(checkup)
                 continue
             line = f"{checkup.file:{width}}  {', '.join(checkup.faults) or 'ok'}"
             if checkup.reasons:

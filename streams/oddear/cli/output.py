@@ -34,9 +34,14 @@ def say(text: str) -> None:
     tqdm.write(printable(text), sys.stderr)
 
 
-def write(line: str) -> None:
+def write(line: str | bytes) -> None:
     with tqdm.external_write_mode():
         click.echo(line)
+
+
+def write_json(item: BaseModel) -> None:
+    """As bytes, since JSON is UTF-8 whatever the locale."""
+    write(item.model_dump_json().encode())
 
 
 @contextmanager
@@ -87,7 +92,7 @@ def print_events(items: Iterable[BaseModel], output_format: str) -> None:
     """Events, alerts and rejections, each as soon as it comes."""
     for index, item in enumerate(items):
         if output_format == "jsonl":
-            write(item.model_dump_json())
+            write_json(item)
             continue
         if not index:
             write(click.style(_row("VERDICT", "SCORE", "CLIP", "WHY"), bold=True))
