@@ -51,6 +51,17 @@ def test_a_bad_value_or_file_is_refused_by_name(scan):
     assert "not valid TOML" in scan(toml="embedder = texture").stderr
 
 
+def test_a_bad_value_is_named_as_it_was_given(scan):
+    toml, env = "neighbours = 0", {"ODDEAR_NEIGHBOURS": "0"}
+    assert re.search(r"Error: neighbours in \S+oddear.toml: ", scan(toml=toml).stderr)
+    assert "Error: ODDEAR_NEIGHBOURS: " in scan(toml=toml, **env).stderr
+    assert "Error: --neighbours: " in scan("--neighbours", "0", toml=toml, **env).stderr
+
+
+def test_a_section_in_the_file_is_not_taken_for_a_mistyped_setting(scan):
+    assert "remove the heading [scan]" in scan(toml="[scan]\nneighbours = 5").stderr
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_has_help_and_is_in_the_manual(command):
     result = CliRunner().invoke(main, [command, "--help"], catch_exceptions=False)

@@ -27,11 +27,17 @@ def with_settings(**models: type[Settings]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(*, config: Path | None, **arguments: Any) -> None:
-            flags = {name: arguments.pop(name) for name in fields}
-            values = _from_file(config) | _from_environment()
-            values |= {name: value for name, value in flags.items() if value is not None}
+            flags = {name: value for name in fields if (value := arguments.pop(name)) is not None}
+            in_file, variables = _from_file(config), _from_environment()
+            values = in_file | variables | flags
+
+            def as_given(name: str) -> str:
+                if name in flags or name not in values:
+                    return _flag(name)
+                return _variable(name) if name in variables else f"{name} in {config}"
+
             command(
-                **arguments, **{key: model.pick(values, _flag) for key, model in models.items()}
+                **arguments, **{key: model.pick(values, as_given) for key, model in models.items()}
             )
 
         decorated: Command = click.option(
@@ -63,6 +69,10 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def _variable(name: str) -> str:
+    return _PREFIX + name.upper()
+
+
 def _option(name: str, field: FieldInfo) -> Callable[[Command], Command]:
     flag, text = name.replace("_", "-"), " ".join((field.description or "").split())
     if field.annotation in (bool, bool | None):
@@ -84,6 +94,9 @@ def _from_file(path: Path | None) -> dict[str, Any]:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise OddearError(f"{path} is not valid TOML in UTF-8: {error}") from error
+    for key, value in table.items():
+        if isinstance(value, dict):
+            raise OddearError(f"{path}: settings have no sections; remove the heading [{key}]")
     values = {key.lower().replace("-", "_"): value for key, value in table.items()}
     refuse_unknown(values, all_settings(), where=f" in {path}")
     return values
@@ -96,5 +109,5 @@ def _from_environment() -> dict[str, str]:
         if name.startswith(_PREFIX) and name != f"{_PREFIX}CONFIG" and value
     }
     if values:
-        refuse_unknown(values, all_settings(), lambda name: _PREFIX + name.upper())
+        refuse_unknown(values, all_settings(), _variable)
     return values
