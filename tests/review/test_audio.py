@@ -1,4 +1,5 @@
 import io
+import os
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from scipy.signal import butter, sosfiltfilt
 
 from benchmarks.review import made_up_event
 from oddear.pipeline.events import Window
+from oddear.pipeline.files import as_text
 from oddear.pipeline.records import Chunk
 from oddear.review.sound import cut
 from oddear.review.spectrogram import draw, height_of
@@ -80,6 +82,13 @@ def test_a_file_is_found_from_the_working_folder_and_never_guessed(review, tmp_p
         response = site.http.get("/audio", params={"id": event.id})
         assert (response.status_code, problem in response.text) == (410, True)
     assert site.http.get("/audio", params={"id": "../meal.wav"}).status_code == 404
+
+
+def test_a_file_whose_name_is_not_utf_8_is_played(review, tmp_path):
+    name = os.fsdecode(b"\xe9t\xe9.wav")
+    (tmp_path / "meal.wav").rename(tmp_path / name)
+    event = made_up_event(0).model_copy(update={"file": as_text(name)})
+    assert review([event]).http.get("/audio", params={"id": event.id}).status_code == 200
 
 
 @pytest.mark.parametrize("rate", [8000, 44_100])

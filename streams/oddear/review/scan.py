@@ -1,5 +1,6 @@
 """A scan's output as the site's source. Audio is read from its files, and never copied."""
 
+import re
 from os.path import isfile
 from pathlib import Path
 
@@ -32,8 +33,11 @@ class Scan:
     def flac(self, clip: Clip) -> bytes:
         if (name := clip.event.file) is None:
             raise GoneError("This clip's audio is in Kafka. Run `oddear review` with no file.")
+        # An event writes the bytes of a name that are not UTF-8 as escapes.
+        raw = re.sub(r"\\x([89a-f][0-9a-f])", lambda byte: chr(0xDC00 + int(byte[1], 16)), name)
+        paths = [folder / spelling for folder in self._folders for spelling in {name, raw}]
         # Unlike Path's, this says no to a name that is too long for the system.
-        found = {path.resolve() for folder in self._folders if isfile(path := folder / name)}  # noqa: PTH113
+        found = {path.resolve() for path in paths if isfile(path)}  # noqa: PTH113
         if not found:
             raise GoneError(f"{name} is missing. Start the review where the scan was run.")
         if len(found) > 1 and len(set(map(sha256_of, found))) > 1:
