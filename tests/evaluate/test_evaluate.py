@@ -201,3 +201,8 @@ def test_the_dcase_recipe_in_the_docs_runs(tmp_path):
     out = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, env=env, text=True)
     assert "6 clips, 3 anomalous" in out
     assert "1.000 ±0.000" in out
+
+
+def test_a_name_that_a_code_page_may_have_garbled_comes_with_the_cure(evaluate):
+    assert "save the labels as UTF-8" in evaluate(CLEAN + "gone,0\nK³che.wav,1\n")[0]["notes"]
+    assert "UTF-8" not in evaluate(CLEAN + "gone,0\n")[0]["notes"]

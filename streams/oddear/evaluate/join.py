@@ -48,10 +48,13 @@ def match_labels(
             )
     empty = [r for r in rows if not r.labels or (r.line in found and r.line not in truth)]
     lost = [row for row in filled if row.line not in found]
+    # A few accents are too little to tell one code page from another.
+    garbled = [row for row in lost if not _name(row).isascii()]
     moved = [row for row in found.values() if any(m[row.line].elsewhere for m in matches)]
     return list(clips.values()), [
         *_note(empty, "left out for an empty label"),
         *_note(lost, "left out for matching no event" + " in some run" * (len(runs) > 1)),
+        *_note(garbled, "of those may be misread; if so, save the labels as UTF-8"),
         *_note(moved, "matched to a file of that name in another folder"),
     ]
 
