@@ -62,7 +62,8 @@ def test_a_small_file_that_is_too_long_for_one_record_goes_as_chunks(kafka, topi
     assert file.stat().st_size < 100_000
     with Sender(kafka) as sender:
         sender.send_file(file, "d")
-    assert topic.records()[-1].offset == 4_000 * 1_801
+    final = topic.records()[-1]
+    assert final.offset + len(final.samples) == 4_000 * 1_801
 
 
 def test_a_file_gets_the_same_verdict_whole_and_in_chunks_even_when_cut_short(
@@ -82,13 +83,29 @@ def test_a_file_gets_the_same_verdict_whole_and_in_chunks_even_when_cut_short(
     assert events[0].seconds == events[1].seconds
 
 
+def test_a_clip_that_ends_on_a_cut_between_parts_is_reported_as_ended(
+    kafka, start_worker, tmp_path, noise
+):
+    start_worker()
+    samples = np.tile(noise, (2, 1))[: 30 * 8_000]
+    soundfile.write(file := tmp_path / "a.wav", samples, 8_000)
+    with Sender(kafka, max_record_bytes=50_000) as sender:
+        sender.send_file(file, "file")
+        sender.send_samples(samples, 8_000, "samples")
+
+    events = []
+    with read_events(kafka) as reader:
+        wait_for(lambda: events.extend(reader.poll(1)) or len(events) == 2, "two events")
+    assert [(event.ending, event.end_seconds) for event in events] == [("last", 30)] * 2
+
+
 def test_realtime_sends_a_file_as_a_microphone_would(kafka, topic, tmp_path, noise):
     soundfile.write(file := tmp_path / "a.wav", noise[:8_000], 8_000)
     with Sender(kafka) as sender:
         began = time.monotonic()
         sender.send_file(file, "d", realtime=True)
         assert time.monotonic() - began >= 1
-    assert [record.offset for record in topic.records()] == [0, 2_000, 4_000, 6_000, 8_000]
+    assert [record.offset for record in topic.records()] == [0, 2_000, 4_000, 6_000]
 
 
 def test_samples_of_each_kind_arrive_at_the_same_scale(kafka, topic, noise):

@@ -3,6 +3,7 @@
 import logging
 import secrets
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from types import TracebackType
@@ -97,11 +98,16 @@ class Sender:
                     clip=clip,
                     began=began,
                 )
-                for block in audio.blocks(LIVE_CHUNK_SECONDS if realtime else 5):
+                blocks = audio.blocks(LIVE_CHUNK_SECONDS if realtime else 5)
+                block = next(blocks)
+                for following in blocks:
                     stream.write(block)
                     if realtime:
                         stream.wait_until_due()
-                stream.close(cut_short=audio.cut_short)
+                    block = following
+                stream.close(block, cut_short=audio.cut_short)
+                if realtime:
+                    stream.wait_until_due()
         except BadAudioError as error:
             raise BadAudioError(f"{path}: {error}") from error
         return clip
@@ -121,10 +127,8 @@ class Sender:
             raise BadAudioError("there are no samples to send")
         channels = samples.shape[1] if samples.ndim == 2 else 1
         encoding = "s16le" if samples.dtype == np.int16 else "f32le"
-        with self.stream(
-            device, rate, channels, encoding, group=group, clip=clip, began=began
-        ) as stream:
-            stream.write(samples)
+        stream = self.stream(device, rate, channels, encoding, group=group, clip=clip, began=began)
+        stream.close(samples)
         return stream.clip
 
     def stream(
@@ -201,14 +205,8 @@ class Stream:
 
     def write(self, samples: NDArray[Any] | bytes) -> None:
         """`[frames]` or `[frames, channels]`, as floats within ±1 or signed integers; or PCM."""
-        if self._closed:
-            raise OddearError(f"the clip {self.clip} is closed")
-        data = samples if isinstance(samples, bytes) else self._encoded(samples)
-        if len(data) % self._frame_bytes:
-            raise BadAudioError(f"{len(data)} bytes are not whole frames of {self._frame_bytes}")
-        size = self._sender.max_record_bytes // self._frame_bytes * self._frame_bytes
-        for start in range(0, len(data), size):
-            self._send(data[start : start + size])
+        for chunk in self._chunks(samples):
+            self._send(chunk)
 
     def skip(self, seconds: float) -> None:
         """Marks audio that was never heard, which is reported as a dropout of that length."""
@@ -221,13 +219,32 @@ class Stream:
             self._sender.delivery.poll(0)
             time.sleep(min(left, 0.25))
 
-    def close(self, *, cut_short: bool = False) -> None:
-        if self.frames and not self._closed:
+    def close(self, samples: NDArray[Any] | None = None, *, cut_short: bool = False) -> None:
+        """Give it the final samples, where they are known to be final.
+
+        A part that ends on a multiple of 30 s is reported at once, too soon for a `last` after it.
+        """
+        final = b""
+        for chunk in () if samples is None else self._chunks(samples):
+            if final:
+                self._send(final)
+            final = chunk
+        if (self.frames or final) and not self._closed:
             ending = {"offset": str(self.frames), "last": "1"}
             if cut_short:
                 ending["cut_short"] = "1"
-            self._sender.delivery.put(self._key, b"", self._headers | ending)
+            self._sender.delivery.put(self._key, final, self._headers | ending)
+            self.frames += len(final) // self._frame_bytes
         self._closed = True
+
+    def _chunks(self, samples: NDArray[Any] | bytes) -> Iterator[bytes]:
+        if self._closed:
+            raise OddearError(f"the clip {self.clip} is closed")
+        data = samples if isinstance(samples, bytes) else self._encoded(samples)
+        if len(data) % self._frame_bytes:
+            raise BadAudioError(f"{len(data)} bytes are not whole frames of {self._frame_bytes}")
+        size = self._sender.max_record_bytes // self._frame_bytes * self._frame_bytes
+        return (data[start : start + size] for start in range(0, len(data), size))
 
     def _encoded(self, samples: NDArray[Any]) -> bytes:
         if (samples.shape[1:] or (1,)) != (self.channels,):
