@@ -1,6 +1,7 @@
 """Runs refits away from the judge, which meanwhile goes on scoring."""
 
 import hashlib
+import multiprocessing
 import os
 import threading
 from collections import OrderedDict
@@ -121,4 +122,6 @@ class ProcessRefits:
 
 if __name__ == "__main__":
     os.nice(10)
+    # Libraries make locks, which otherwise get names and a watchdog that warns when this is killed.
+    multiprocessing.set_start_method("fork")
     serve(lambda job: pack(refit(unpack(job))))
