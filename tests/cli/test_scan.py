@@ -42,6 +42,23 @@ def test_scan_finds_the_odd_files_and_goes_on_with_texture_where_panns_cannot_be
     assert done.stderr.count("going on with --embedder texture") == 1
 
 
+def test_the_parts_of_an_odd_file_do_not_vouch_for_each_other(shared, tmp_path):
+    gearbox, rate = soundfile.read(shared / "audio/gear/faulty/01.flac")
+    soundfile.write(tmp_path / "odd.wav", gearbox[: 45 * rate], rate)
+    events = api.scan([shared / "audio/machine", tmp_path], embedder="texture")
+    odd = [event for event in events if event.clip == "odd.wav"]
+    assert [event.anomalous for event in odd] == [True, True]
+    assert sum(event.anomalous for event in events) <= 4
+    for event in odd:
+        [nearest] = [other for other in events if other.id.startswith(event.nearest_normal)]
+        assert nearest.clip != "odd.wav"
+
+
+def test_a_scan_that_refits_says_nothing_but_its_count(oddear, meals):
+    said = oddear("scan", meals, "--online", "--embedder", "texture").stderr
+    assert "Warning" not in said and "anomalous among 60" in said
+
+
 def test_a_named_embedder_is_never_replaced(oddear, meals):
     assert not oddear("scan", meals, "--embedder", "panns", status=1).stdout
 

@@ -25,8 +25,16 @@ def conclude_all(
     baseline: tuple[Views, Ints] | None = None,
     faulty: Collection[int] = (),
     labels: Mapping[int, Label] | None = None,
+    families: Mapping[int, int] | None = None,
 ) -> dict[int, Verdict]:
-    """Judges each source against the others, or against the known-good `baseline`."""
+    """Judges each source against the others, or against the known-good `baseline`.
+
+    Sources that `families` maps to the same number cannot vouch for each other.
+    """
+
+    def family(some: Ints) -> Ints:
+        return np.array([(families or {}).get(s, s) for s in some.tolist()], np.int64)
+
     clips, labels = _rows_by_source(sources), labels or {}
     known_sources = baseline[1] if baseline else sources
     if not clips or not _enough(known_sources):
@@ -35,11 +43,13 @@ def conclude_all(
     barred = {*faulty, *labels}.difference(harmless)
     if not baseline and not _enough(sources[~np.isin(sources, list(barred))]):
         barred = set()
-    scores, scorer = rank(views, sources, settings, baseline, vouched=harmless, barred=barred)
+    scores, scorer, by_slot = rank(
+        views, sources, settings, baseline, vouched=harmless, barred=barred, family=family
+    )
     columns = as_columns(scores)
     if baseline:
         normal = {
-            source: scorer.score(take(baseline[0], rows), known_sources[rows]).combined
+            source: scorer.score(take(baseline[0], rows), family(known_sources[rows])).combined
             for source, rows in _sample(_rows_by_source(known_sources)).items()
         }
     else:
@@ -57,7 +67,8 @@ def conclude_all(
         verdict = explain(
             scorer, take(views, rows), columns[rows], nearest, probability, odd=odd, mapped=True
         )
-        verdicts[source] = replace(verdict, refit=1)
+        nearest_source = int(by_slot[nearest[0]]) if nearest[0] >= 0 else None
+        verdicts[source] = replace(verdict, refit=1, nearest_source=nearest_source)
     return verdicts
 
 

@@ -1,6 +1,6 @@
 """Offline ranking: every window against a bank drawn from the same audio, or from known-good."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import fields
 
 import numpy as np
@@ -23,10 +23,13 @@ def rank(
     *,
     vouched: Collection[int] = (),
     barred: Collection[int] = (),
-) -> tuple[Scores, Scorer]:
+    family: Callable[[Ints], Ints] = np.asarray,
+) -> tuple[Scores, Scorer, Ints]:
     """Scores windows against each other, or against `baseline`; the bank holds a sample of them.
 
     Sources in `vouched` count as normal in either case; those in `barred` stay out of the bank.
+    Sources of one `family` are never each other's neighbours. The bank knows only their family, so
+    each slot's own source is returned too.
     """
     rng = np.random.default_rng(0)
     allowed = ~np.isin(sources, list(barred))
@@ -39,13 +42,13 @@ def rank(
     rest = np.sort(rng.permutation(others)[: size - len(first)])
     banked = {name: np.concatenate([views[name][first], known[name][rest]]) for name in views}
     banked_sources = np.concatenate([sources[first], known_sources[rest]])
-    scorer = Scorer.filled(settings, banked, banked_sources)
+    scorer = Scorer.filled(settings, banked, family(banked_sources))
     job = scorer.refit_job()
     scorer.apply_refit(job, refit(job))
     scorer.vouch(scorer.slots if baseline else np.arange(len(first)))
     if not baseline:
-        _evict_outlying_clusters(scorer, _score_all(scorer, banked, banked_sources).hdbscan)
-    return _score_all(scorer, views, sources), scorer
+        _evict_outlying_clusters(scorer, _score_all(scorer, banked, family(banked_sources)).hdbscan)
+    return _score_all(scorer, views, family(sources)), scorer, banked_sources
 
 
 def _evict_outlying_clusters(scorer: Scorer, scores: Floats) -> None:

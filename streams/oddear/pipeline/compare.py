@@ -1,5 +1,6 @@
 """Compares parts with each other, or with known-good ones, however few they are."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from oddear.arrays import Ints, Views
 from oddear.detect.offline import conclude_all
+from oddear.detect.radii import LARGE_SHARE
 from oddear.detect.settings import DetectSettings
 from oddear.detect.verdict import Label, Verdict
 from oddear.pipeline.events import Track, source_of
@@ -41,6 +43,7 @@ def compare(
         stack(known_good) if known_good else None,
         [source for name in faulty for source in stretches[name]],
         {source: label for name, label in labels.items() for source in stretches.get(name, ())},
+        _families(known_good or parts, stretches),
     )
     owners = {source: source_of(name) for name, its in stretches.items() for source in its}
     return {
@@ -48,6 +51,21 @@ def compare(
             [verdicts[s] for s in stretches[part.id]], owners, settings, part.id in labels
         )
         for part in parts
+    }
+
+
+def _families(known: list[Part], stretches: Mapping[str, list[int]]) -> dict[int, int]:
+    """A file's parts may not vouch for each other, unless it is a large share of the audio."""
+    seconds: Counter[str | None] = Counter()
+    for part in known:
+        seconds[part.file] += len(part.seconds)
+    firsts: dict[str | None, int] = {}
+    most = LARGE_SHARE * seconds.total()
+    return {
+        source: firsts.setdefault(part.file, source)
+        for part in known
+        if part.file and seconds[part.file] < most
+        for source in stretches[part.id]
     }
 
 
