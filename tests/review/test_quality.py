@@ -146,13 +146,13 @@ def test_evaluate_reads_the_export_and_agrees_on_precision(review, events, oddea
 def test_devices_show_their_latest_state(review):
     events = [
         made_up_event(1, 5, faults=["hum"], standing=["hum"], level_db=-42),
-        made_up_event(0, None),
+        made_up_event(0, None, faults=["hiss"], standing=["hiss"]),
         made_up_event(2, None, device="new"),
     ]
     site = review(events)
     page = words(site.text("/devices"))
     assert re.search(r"new \d+ days ago -30 dBFS warming up none 0 of 1", page)
-    assert re.search(r"bowl-1 \d+ days ago -42 dBFS done hum 1 of 2", page)
+    assert re.search(r"bowl-1 \d+ days ago -42 dBFS done hiss hum 1 of 2", page)
     assert "bowl-1" not in site.text("/devices", q="NE")
 
 

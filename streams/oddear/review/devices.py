@@ -9,6 +9,8 @@ from oddear.review.store import Db
 
 DEVICES_PER_PAGE = 50
 RECENT_CLIPS = 30
+# An event lists only the conditions that were heard in it, and a faint one comes and goes.
+_CLIPS_FOR_STANDING = 5
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Device:
     events: int
     flagged: int
     latest: Event
+    standing: list[str]
     recent: list[Row]
     """Each clip's `score` and `flagged`, oldest first."""
 
@@ -37,5 +40,6 @@ def _device(db: Db, row: Row) -> Device:
         ORDER BY time DESC, clip DESC LIMIT ?""",
         (row["device"], row["grp"], RECENT_CLIPS),
     ).fetchall()
-    latest = clip_at(db, recent[0]["n"]).event
-    return Device(row["heard"], row["events"], row["flagged"], latest, recent[::-1])
+    last = [clip_at(db, clip["n"]).event for clip in recent[:_CLIPS_FOR_STANDING]]
+    standing = sorted({fault for event in last for fault in event.standing})
+    return Device(row["heard"], row["events"], row["flagged"], last[0], standing, recent[::-1])
