@@ -1,6 +1,7 @@
 """What commands print: results on standard output, and all else on standard error."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -14,6 +15,9 @@ from oddear.pipeline.events import Alert, Event
 
 if TYPE_CHECKING:
     from oddear.pipeline.files import Observer
+
+# Its own lock spans processes, and starts a watchdog that warns when a signal ends the command.
+tqdm.set_lock(threading.RLock())
 
 format_option = click.option(
     "--format",

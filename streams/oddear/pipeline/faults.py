@@ -19,7 +19,8 @@ def missing(gaps: list[list[float]]) -> list[Finding]:
     if not gaps:
         return []
     seconds = sum(end - start for start, end in gaps)
-    return [Finding("dropout", gaps[0][0], seconds, True, f"{seconds:g} s of audio never arrived")]
+    text = f"{round(seconds, 3) or seconds:g} s of audio never arrived"
+    return [Finding("dropout", gaps[0][0], seconds, True, text)]
 
 
 def names(findings: list[Finding]) -> list[str]:
