@@ -10,6 +10,8 @@ import pytest
 from confluent_kafka import Producer
 
 from benchmarks.client import Client, as_file, as_pcm
+from oddear.kafka.fetch import Fetcher
+from oddear.pipeline.events import Event
 
 RATE = 16_000
 
@@ -115,3 +117,27 @@ def test_whatever_a_kafka_client_can_write_stops_no_worker(start_worker, client,
     assert sorted(e["device"] for e in events) == sorted([*devices, "bad name", "bad name"])
     assert {rejection["cause"] for rejection in client.wait("rejected", 2)} == {"log", "header"}
     worker.wait_until(lambda: not worker.metric("oddear_lag_records"), "it had caught up")
+
+
+@pytest.mark.skipif(not shutil.which("kcat"), reason="needs kcat")
+def test_unreadable_headers_among_many_records_cost_only_themselves(
+    start_worker, client, kafka, meal
+):
+    """Enough records that the interpreter has optimised the code that reads them."""
+    pcm, layout = as_pcm(meal(2)), {"clip": "meal", "encoding": "s16le", "rate": RATE}
+    kcat = ["kcat", "-P", "-b", kafka.brokers, "-t", kafka.audio_topic, "-k", "bowl"]
+    for index in range(100):
+        chunk = pcm[640 * index :][:640]
+        client.send("bowl", chunk, offset=320 * index, last=int(index == 99), **layout)
+        if index % 30 == 29:
+            client.flush()
+            subprocess.run([*kcat, "-H", b"\xff=1"], input=b"audio", check=True)
+    client.flush()
+    worker = start_worker()
+    worker.wait_until(lambda: worker.metric("oddear_clips_total"), "it had judged the clip")
+
+    [event] = map(Event.model_validate, client.wait("events", 1))
+    assert (event.end_seconds, event.gaps) == (2, [])
+    assert [rejection["cause"] for rejection in client.wait("rejected", 3)] == ["header"] * 3
+    with closing(Fetcher(kafka)) as fetcher:
+        assert len(fetcher.uploads(event)) == 100

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import cast
 
 from confluent_kafka import Message
 
 from oddear.errors import BadAudioError
-from oddear.kafka.ranges import RangeReader
+from oddear.kafka.lanes import UnreadableRecord
+from oddear.kafka.ranges import RangeReader, record_of
 from oddear.kafka.settings import KafkaSettings
 from oddear.pipeline.events import Event, Location
-from oddear.pipeline.messages import Piece, Position, Tracks, decode
+from oddear.pipeline.messages import Piece, Tracks, decode
 from oddear.pipeline.parts import tracks_of
-from oddear.pipeline.records import Record, Upload, parse
+from oddear.pipeline.records import Upload, parse
 
 
 class Fetcher:
@@ -25,9 +25,8 @@ class Fetcher:
         found = []
 
         def take(message: Message) -> None:
-            position = Position(message.partition() or 0, message.offset() or 0)
-            headers = cast(list[tuple[str, bytes | None]], message.headers() or [])
-            record = Record(message.key(), message.value(), headers, 0, position)
+            if isinstance(record := record_of(message), UnreadableRecord):
+                return
             with suppress(BadAudioError):  # The worker rejected it too.
                 upload = parse(record)
                 if (upload.group, upload.clip) == (event.group, event.clip):

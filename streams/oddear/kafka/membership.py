@@ -7,7 +7,7 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.structs import OffsetAndMetadata
@@ -15,8 +15,8 @@ from confluent_kafka import Message
 from pydantic import ValidationError
 
 from oddear.errors import OddearError
-from oddear.kafka.lanes import Commit, Lane, Mark, Note, UnreadableRecord, weight
-from oddear.kafka.ranges import RangeReader
+from oddear.kafka.lanes import Commit, Lane, Mark, Note, weight
+from oddear.kafka.ranges import RangeReader, record_of
 from oddear.kafka.shared import Shared
 from oddear.kafka.stages import Stages
 from oddear.kafka.topics import topic_id
@@ -192,12 +192,7 @@ def _read_with_care(reader: RangeReader, tp: TopicPartition, offset: int) -> lis
     records: list[Record] = []
 
     def take(raw: Message) -> bool:
-        try:
-            kind, headers = Record, cast(list[tuple[str, bytes | None]], raw.headers() or [])
-        except UnicodeDecodeError, SystemError:
-            kind, headers = UnreadableRecord, []
-        position = Position(tp.partition, raw.offset() or 0)
-        records.append(kind(raw.key(), raw.value(), headers, raw.timestamp()[1] / 1000, position))
+        records.append(record_of(raw))
         return len(records) < _FETCH_RECORDS and sum(map(weight, records)) < 2**21
 
     reader.read(tp.topic, tp.partition, offset, take)
