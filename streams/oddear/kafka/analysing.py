@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from oddear.kafka.lanes import Commit, Lane, UnreadableRecord
+from oddear.kafka.lanes import Commit, Lane
 from oddear.kafka.outbox import Outgoing
 from oddear.kafka.shared import Shared
 from oddear.pipeline.analyse import Analysed, Analyser
@@ -91,12 +91,7 @@ class Analysing:
         deadline = time.monotonic() + _STEP_SECONDS
         while time.monotonic() < deadline and (waiting := [lane for lane in lanes if lane.waiting]):
             for lane in waiting:
-                if isinstance(record := lane.take(), UnreadableRecord):
-                    topic, reason = self._shared.kafka.audio_topic, "a header's name is not UTF-8"
-                    rejection = lane.reject(topic, record, "header", reason)
-                    self._deliver([Analysed(rejections=[rejection])], [])
-                else:
-                    yield record
+                yield lane.take()
 
     def _deliver(self, batches: Iterable[Analysed], lanes: list[Lane]) -> bool:
         """Each batch travels while the next is computed. False if the lanes were lost meanwhile."""

@@ -6,8 +6,8 @@ from contextlib import suppress
 from confluent_kafka import Message
 
 from oddear.errors import BadAudioError
-from oddear.kafka.lanes import UnreadableRecord
-from oddear.kafka.ranges import RangeReader, record_of
+from oddear.kafka.ranges import RangeReader
+from oddear.kafka.records import record_of
 from oddear.kafka.settings import KafkaSettings
 from oddear.pipeline.events import Event, Location
 from oddear.pipeline.messages import Piece, Tracks, decode
@@ -25,10 +25,8 @@ class Fetcher:
         found = []
 
         def take(message: Message) -> None:
-            if isinstance(record := record_of(message), UnreadableRecord):
-                return
             with suppress(BadAudioError):  # The worker rejected it too.
-                upload = parse(record)
+                upload = parse(record_of(message))
                 if (upload.group, upload.clip) == (event.group, event.clip):
                     found.append(upload)
 

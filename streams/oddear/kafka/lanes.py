@@ -12,10 +12,6 @@ from oddear.pipeline.records import Record, reject
 _RECORD_OVERHEAD_BYTES = 1024
 
 
-class UnreadableRecord(Record):
-    """A header's name is not UTF-8, so no client gives its headers."""
-
-
 class Note(BaseModel):
     """Committed beside a partition's offset, for its next owner."""
 

@@ -16,7 +16,8 @@ from pydantic import ValidationError
 
 from oddear.errors import OddearError
 from oddear.kafka.lanes import Commit, Lane, Mark, Note, weight
-from oddear.kafka.ranges import RangeReader, record_of
+from oddear.kafka.ranges import RangeReader
+from oddear.kafka.records import record_of
 from oddear.kafka.shared import Shared
 from oddear.kafka.stages import Stages
 from oddear.kafka.topics import topic_id

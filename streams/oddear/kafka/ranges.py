@@ -1,32 +1,15 @@
 """Reads a stretch of one partition, outside any consumer group."""
 
-import operator
 import threading
 import time
 from collections.abc import Callable
-from typing import cast
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from oddear.kafka.connection import client_config, explain
-from oddear.kafka.lanes import UnreadableRecord
 from oddear.kafka.settings import KafkaSettings
-from oddear.pipeline.messages import Position
-from oddear.pipeline.records import Record
 
 _FINAL = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.UNKNOWN_TOPIC_OR_PART)
-
-
-def record_of(message: Message) -> Record:
-    try:
-        # On a name that is not UTF-8 this returns with an error pending. Called directly, that
-        # goes unchecked once the interpreter has optimised the call, and strikes a later line.
-        kind, given = Record, operator.call(message.headers)
-    except UnicodeDecodeError, SystemError:
-        kind, given = UnreadableRecord, None
-    headers = cast(list[tuple[str, bytes | None]], given or [])
-    position = Position(message.partition() or 0, message.offset() or 0)
-    return kind(message.key(), message.value(), headers, message.timestamp()[1] / 1000, position)
 
 
 class RangeReader:

@@ -39,6 +39,10 @@ class Record:
     position: Position
 
 
+class UnreadableRecord(Record):
+    """A header's name is not UTF-8, so no client gives its headers."""
+
+
 @dataclass(frozen=True)
 class Pcm:
     encoding: str
@@ -106,6 +110,8 @@ class Upload:
 
 def parse(record: Record) -> Upload:
     """Raises `BadAudioError`, and nothing else, for a record that cannot be used."""
+    if isinstance(record, UnreadableRecord):
+        raise UnusableError("header", "a header's name is not UTF-8")
     device, value = _text(record.key, "key", "the key"), record.value or b""
     if not device:
         raise UnusableError("key", "it has no key; the key is the device's id")
