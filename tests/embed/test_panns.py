@@ -148,6 +148,20 @@ def test_the_embed_command_writes_the_oracles_vectors(settings, oracle, oddear, 
     assert "your own CNN14" in oddear("models", "list", *flags(settings)).stdout
 
 
+def test_an_event_carries_the_tags_of_its_oddest_window(settings, oracle, oddear, tmp_path):
+    clips = varied_windows(6, 128_000)
+    for number, clip in enumerate(clips):
+        soundfile.write(tmp_path / f"{number}.wav", clip, 32_000, "FLOAT")
+    lines = oddear("scan", tmp_path, "--format", "jsonl", *flags(settings)).stdout.splitlines()
+    for event, clip in zip(map(json.loads, lines), clips, strict=True):
+        oddest = max(event["windows"], key=lambda window: window["score"])
+        start = round(oddest["start_seconds"] * 32_000)
+        [expected] = oracle.inference(clip[None, start : start + 64_000])[0]
+        found = [tag["probability"] for tag in event["tags"]]
+        assert found
+        assert found == pytest.approx(sorted(expected, reverse=True)[: len(found)], abs=1e-3)
+
+
 def test_a_16_khz_checkpoint_from_2020_converts_for_another_window(scratch, mirror):
     path = write_seeded_checkpoint(scratch / "old.pth", 16_000, legacy=True)
     path.write_bytes(path.read_bytes().replace(b"numpy._core.multi", b"numpy.core.multi"))

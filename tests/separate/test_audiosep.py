@@ -265,3 +265,10 @@ def test_scan_judges_both_tracks_and_the_raw_audios_health(oddear, flags, separa
     assert apart[0]["models"]["separator"] == separator.version
     assert "dc_offset" in apart[1]["faults"]
     assert [event["seconds"] for event in apart] == [event["seconds"] for event in mixed]
+
+
+def test_the_demos_worker_separates(oddear, flags, separator, tmp_path):
+    soundfile.write(tmp_path / "a.wav", mixture(64_000), 32_000)
+    event = json.loads(oddear("demo", tmp_path / "a.wav", "--format", "jsonl", *flags).stdout)
+    assert set(event["tracks"]) == {"target", "residual"}
+    assert event["models"]["separator"] == separator.version
